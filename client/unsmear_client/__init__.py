@@ -1,0 +1,1 @@
+"""The HTTP client and the commands that use it."""

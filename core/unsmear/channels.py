@@ -1,0 +1,45 @@
+"""Channel names, and matching a per-channel field to a detector's channels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from unsmear.arrays import ChannelValues, Floats
+from unsmear.errors import InputError, listing
+
+_INCHES = re.compile(r"""(\d*[.,]?\d+)-?(?:inch(?:es)?|in\.?|"|''|″|”|“)""")
+_NUMBER = re.compile(r"\d*[.,]?\d+")
+
+
+def channel_key(name: str) -> str:
+    """One spelling for all the ways to type a name: ``5in``, ``5"``, ``5.0 Inch``; ``bare``."""
+    key = re.sub(r"[\s_]", "", name).casefold().replace("bare", "0in")
+    return _INCHES.sub(lambda match: f"{float(match[1].replace(',', '.')):g}in", key)
+
+
+def find_channels(field: str, names: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Where each name stands among the detector's channels."""
+    places = {channel_key(name): index for index, name in enumerate(known)}
+    found: dict[int, str] = {}
+    for name in names:
+        key = channel_key(name)
+        if key not in places and _NUMBER.fullmatch(key):
+            key = channel_key(f"{key}in")
+        if key not in places:
+            raise InputError(field, f"unknown channel '{name}'; the detector has {listing(known)}")
+        if places[key] in found:
+            raise InputError(field, f"'{found[places[key]]}' and '{name}' are the same channel")
+        found[places[key]] = name
+    return list(found)
+
+
+def spread(field: str, values: ChannelValues, known: Sequence[str]) -> Floats:
+    """A value for each channel, NaN for those that a map leaves out."""
+    if isinstance(values, dict):
+        full = np.full(len(known), np.nan)
+        full[find_channels(field, list(values), known)] = list(values.values())
+        return full
+    if isinstance(values, np.ndarray) and len(values) != len(known):
+        raise InputError(field, f"has {len(values)} values, but there are {len(known)} channels")
+    return np.broadcast_to(values, len(known)).astype(np.float64)

@@ -1,0 +1,1 @@
+"""Entropy-regularised unfolding with MISE optimisation."""

@@ -1,0 +1,52 @@
+"""The one error that bad input raises."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """Input that cannot be used: the dotted path of the ``field``, and the ``cause``."""
+
+    def __init__(self, field: str, cause: str) -> None:
+        super().__init__(field, cause)
+        self.field = field
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.cause}" if self.field else self.cause
+
+    @classmethod
+    def from_pydantic(cls, detail: Mapping[str, Any]) -> Self:
+        """Translate one entry of ``ValidationError.errors()``."""
+        # Union members are tagged "<like this>", which is no part of the caller's document.
+        path = [part for part in detail["loc"] if not str(part).startswith("<")]
+        inner = detail.get("ctx", {}).get("error")
+        if isinstance(inner, InputError):
+            return cls(_dotted([*path, inner.field]), inner.cause)
+        return cls(_dotted(path), str(inner) if isinstance(inner, ValueError) else detail["msg"])
+
+
+@contextmanager
+def input_errors(prefix: str = "") -> Iterator[None]:
+    """Raise Pydantic's errors as ``InputError``, with ``prefix`` in front of the field."""
+    try:
+        yield
+    except ValidationError as error:
+        first = InputError.from_pydantic(error.errors(include_input=False)[0])
+        raise InputError(_dotted([prefix, first.field]), first.cause) from None
+    except InputError as error:
+        raise InputError(_dotted([prefix, error.field]), error.cause) from None
+
+
+def listing(items: Iterable[object], most: int = 20) -> str:
+    """Name the first few items of a list that may be very long."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def _dotted(parts: Iterable[object]) -> str:
+    return ".".join(str(part) for part in parts if part != "")

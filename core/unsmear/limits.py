@@ -1,0 +1,26 @@
+"""The largest inputs accepted. Each lies well above what laboratories bring."""
+
+MAX_CHANNELS = 131_072
+MAX_BINS = 10_000
+MAX_RESPONSE_CELLS = 50_000_000
+MAX_EVENT_VALUES = 50_000_000  # events × dimensions, in one list
+MAX_DIMENSIONS = 6
+MAX_INPUTS = 64
+MAX_SPLINES = 2_000
+MAX_ITERATIONS = 1_000_000
+MAX_REPLICATES = 100_000
+MAX_REPLICATE_CELLS = 50_000_000  # replicates × bins
+MAX_GRID = 200  # candidates along one axis of a scan
+MAX_CURVES = 32
+MAX_LABELS = 64
+MAX_NAME_LENGTH = 128
+MAX_TEXT_LENGTH = 1_024
+
+# Squares and products of inputs must stay inside double precision.
+MAX_MAGNITUDE = 1e40
+MIN_MAGNITUDE = 1e-40
+# NumPy draws no Poisson number above 9.2e18.
+MAX_COUNTS = 1e18
+
+# A result's JSON holds the correlation matrix up to this many bins.
+MAX_INLINE_CORRELATION = 200
