@@ -1,0 +1,126 @@
+"""What a background run says about the channels of a measurement."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from unsmear.arrays import Floats
+from unsmear.detector import Detector
+from unsmear.errors import InputError, input_errors, listing
+from unsmear.grids import rebin
+from unsmear.matching import Axis, Groups, between, same_edges
+from unsmear.measurement import Measurement, Reading
+from unsmear.model import Assumption
+from unsmear.readings import Tally, tally
+from unsmear.units import axis_factor
+
+_ENOUGH_COUNTS = 25
+
+
+@dataclass(frozen=True)
+class Background:
+    """Scaled to the measurement, for each channel of the fit."""
+
+    expected: Floats
+    variance: Floats
+    """Of ``expected``."""
+    level: Floats
+    """A steadier estimate than ``expected``, for the variance that it adds to the gross counts."""
+
+
+def background_for(
+    measurement: Measurement,
+    read: Tally,
+    detector: Detector,
+    axis: Axis,
+    groups: Groups,
+    assumptions: list[Assumption],
+) -> Background:
+    run = measurement.background
+    if run is None:
+        nothing = np.zeros(len(groups.starts))
+        return Background(nothing, nothing, nothing)
+    with input_errors("background"):
+        own = _on_axis(run, measurement, detector, axis, groups, assumptions)
+        ratio = _time_ratio(read, own, groups, assumptions)
+    values = groups.total(own.values)
+    absent = np.isnan(values)
+    if absent.any():
+        names = listing(axis.names[i] for i in groups.first[absent])
+        message = f"There is no background run for {names}; their background was taken as zero."
+        assumptions.append(Assumption(code="background_missing", message=message))
+    ratio, values = np.where(absent, 0, ratio), np.where(absent, 0, values)
+    if own.variances is not None:
+        level, variance = np.maximum(values, 0), np.nan_to_num(groups.total(own.variances))
+    elif run.rates is not None:
+        level, variance = np.maximum(values, 0), np.zeros(len(values))
+        message = "The background rates have no uncertainties, and were taken as exact."
+        assumptions.append(Assumption(code="background_exact", message=message))
+    else:
+        neighbours_alike = axis.edges is not None or detector.channels is None
+        level = variance = _steady_counts(values, pool=neighbours_alike)
+    return Background(ratio * values, ratio**2 * variance, ratio * level)
+
+
+def _on_axis(
+    run: Reading,
+    measurement: Measurement,
+    detector: Detector,
+    axis: Axis,
+    groups: Groups,
+    assumptions: list[Assumption],
+) -> Tally:
+    """The run, over the measurement's channels."""
+    if run.events is not None and axis.foreign_edges is not None:
+        raise InputError("events", "must be counts, on the axis of the measurement")
+    if run.channel_edges is None or axis.edges is None:
+        return tally(run, detector, axis.names, assumptions)
+    own_unit = None if measurement.channel_edges is None else measurement.channel_unit
+    unit = own_unit or detector.channel_unit
+    edges = run.channel_edges * axis_factor("channel_unit", run.channel_unit, unit)
+    own = tally(run, detector, [str(index) for index in range(len(edges) - 1)], assumptions)
+    if same_edges(edges, axis.edges):
+        return own
+    if not between(axis.edges, edges[0], edges[-1])[groups.members].all():
+        raise InputError(
+            "channel_edges",
+            f"cover only {edges[0]:g} to {edges[-1]:g}; keep the fit inside with 'measured_range'",
+        )
+    if own.seconds is not None and np.ptp(own.seconds):
+        raise InputError("live_time", "must be one number when the background has its own axis")
+    return Tally(
+        values=rebin(own.values, edges, axis.edges),
+        variances=None if own.variances is None else rebin(own.variances, edges, axis.edges),
+        seconds=None if own.seconds is None else np.full(len(axis.names), own.seconds[0]),
+        monitor=None,
+    )
+
+
+def _time_ratio(read: Tally, run: Tally, groups: Groups, assumptions: list[Assumption]) -> Floats:
+    if read.seconds is not None and run.seconds is not None:
+        return groups.mean(read.seconds) / groups.mean(run.seconds)
+    if read.seconds is not None or run.seconds is not None:
+        lacking = "background" if run.seconds is None else "measurement"
+        raise InputError("live_time", f"the {lacking} has none, so the two cannot be compared")
+    message = "Neither run states a live time; the background was taken to have lasted as long."
+    assumptions.append(Assumption(code="background_same_time", message=message))
+    return np.ones(len(groups.starts))
+
+
+def _steady_counts(counts: Floats, *, pool: bool) -> Floats:
+    """Sparse counts averaged over neighbours until there are enough.
+
+    Weights taken from a channel's own sparse count favour the channels where it fell short, and
+    so invent a signal. Half a count stands for what an empty run may have missed.
+    """
+    running = np.concatenate([[0], np.cumsum(counts)])
+    places = np.arange(len(counts))
+    steady, sparse = counts + 0.5, counts < _ENOUGH_COUNTS
+    reach = 1
+    while pool and sparse.any() and 8 * reach < len(counts):
+        low, high = np.maximum(places - reach, 0), np.minimum(places + reach + 1, len(counts))
+        pooled = running[high] - running[low]
+        steady = np.where(sparse, (pooled + 0.5) / (high - low), steady)
+        sparse &= pooled < _ENOUGH_COUNTS
+        reach *= 2
+    return steady

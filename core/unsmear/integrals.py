@@ -1,0 +1,151 @@
+"""Sums over a spectrum: total, mean energy, energy groups, doses and the caller's own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from unsmear.arrays import Floats
+from unsmear.bins import Bins
+from unsmear.dose import bin_averages, dose_curves
+from unsmear.errors import InputError
+from unsmear.grids import has_lethargy_bins, lethargy_axis
+from unsmear.model import Assumption
+from unsmear.options import WeightingCurve
+from unsmear.result import Integral
+
+THERMAL_BELOW_MEV = 0.5e-6  # The cadmium cut-off.
+FAST_ABOVE_MEV = 0.1
+
+
+class Integrand(NamedTuple):
+    weights: Floats
+    unit: str
+    is_mean: bool = False
+    """Whether the sum is divided by the total."""
+    beyond: Floats | None = None
+    """The share of each bin that lies beyond the ends of the curve behind the weights."""
+
+
+@dataclass(frozen=True)
+class Integrands:
+    by_name: dict[str, Integrand]
+
+    def evaluate(
+        self,
+        spectrum: Floats,
+        replicates: Floats | None,
+        alpha: float,
+        sources: Mapping[str, Floats] | None = None,
+        *,
+        upper_limit: bool = False,
+    ) -> dict[str, Integral]:
+        """``sources`` holds for each source of error a matrix F, with covariance FᵀF."""
+        weights = np.array([item.weights for item in self.by_name.values()])
+        is_mean = np.array([item.is_mean for item in self.by_name.values()])
+
+        def divisors(spectra: Floats) -> Floats:
+            totals = spectra.sum(axis=-1, keepdims=True)
+            return np.where(is_mean & (totals > 0), totals, 1)
+
+        values = weights @ spectrum / divisors(spectrum)
+        lows = highs = [None] * len(values)
+        if replicates is not None:
+            low, high = interval(values, replicates @ weights.T / divisors(replicates), alpha)
+            if upper_limit:
+                low = np.where(is_mean, low, np.minimum(low, 0))
+            lows, highs = low.tolist(), high.tolist()
+        budgets = _budgets(weights - (is_mean * values)[:, None], sources or {})
+        return {
+            name: Integral(value=value, ci_low=low, ci_high=high, unit=item.unit, budget=budget)
+            for (name, item), value, low, high, budget in zip(
+                self.by_name.items(), values.tolist(), lows, highs, budgets, strict=True
+            )
+        }
+
+    def assumptions(self, spectrum: Floats) -> list[Assumption]:
+        """Say how much of the spectrum lies where a curve had to be held at its last value."""
+        found = []
+        for name, item in self.by_name.items():
+            if item.beyond is not None and item.beyond @ spectrum > 1e-4 * spectrum.sum():
+                message = (
+                    f"{item.beyond @ spectrum / spectrum.sum():.2%} of the spectrum lies beyond "
+                    f"the table of '{name}', whose last value was held there."
+                )
+                found.append(Assumption(code="beyond_table", message=message))
+        return found
+
+
+def interval(estimate: Floats, replicates: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """The central quantiles of the replicates, stretched if need be to hold the estimate."""
+    low, high = quantiles(replicates, alpha)
+    return np.minimum(low, estimate), np.maximum(high, estimate)
+
+
+def quantiles(replicates: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """What ``np.quantile`` gives down each column, several times faster."""
+    ordered = np.sort(np.ascontiguousarray(replicates.T))
+    places = np.array([alpha / 2, 1 - alpha / 2]) * (len(replicates) - 1)
+    below = np.minimum(places.astype(int), len(replicates) - 2)
+    low, high = (
+        ordered[:, below] + (places - below) * (ordered[:, below + 1] - ordered[:, below])
+    ).T
+    return low, high
+
+
+def integrands_for(
+    bins: Bins, unit: str, per: str | None, curves: Mapping[str, WeightingCurve]
+) -> Integrands:
+    suffix = "" if per is None else f"/{per}"
+    found = {"total": Integrand(np.ones(bins.size), unit)}
+    if bins.centres is not None:
+        found["mean_energy"] = Integrand(bins.centres, bins.energy_unit or "", is_mean=True)
+    if bins.neutron_edges is not None:
+        shares, doses = _neutron_integrands(bins.neutron_edges.tobytes())
+        found |= shares
+        if bins.is_fluence:
+            found |= {name: item._replace(unit=item.unit + suffix) for name, item in doses.items()}
+    for name, curve in curves.items():
+        if name in found:
+            raise InputError(
+                f"options.weighting_curves.{name}", "a built-in integral has this name"
+            )
+        if bins.edges is None:
+            raise InputError("options.weighting_curves", "need a spectrum in one dimension")
+        own_unit = unit if curve.unit is None else curve.unit + suffix
+        found[name] = _curve_integrand(curve.energies, curve.values, bins.edges, own_unit)
+    return Integrands(found)
+
+
+@lru_cache(maxsize=32)
+def _neutron_integrands(edge_bytes: bytes) -> tuple[dict[str, Integrand], dict[str, Integrand]]:
+    edges = np.frombuffer(edge_bytes)
+    thermal, not_fast = _share_below(edges, THERMAL_BELOW_MEV), _share_below(edges, FAST_ABOVE_MEV)
+    groups = {"thermal": thermal, "epithermal": not_fast - thermal, "fast": 1 - not_fast}
+    return (
+        {f"{name}_fraction": Integrand(part, "", is_mean=True) for name, part in groups.items()},
+        {name: _curve_integrand(*curve, edges, "pSv") for name, curve in dose_curves().items()},
+    )
+
+
+def _curve_integrand(energies: Floats, values: Floats, edges: Floats, unit: str) -> Integrand:
+    beyond = _share_below(edges, energies[0]) + 1 - _share_below(edges, energies[-1])
+    return Integrand(bin_averages(energies, values, edges), unit, beyond=beyond)
+
+
+def _share_below(edges: Floats, energy: float) -> Floats:
+    if has_lethargy_bins(edges) and energy > 0:
+        edges, energy = lethargy_axis(edges), np.log(energy)
+    return np.clip((energy - edges[:-1]) / np.diff(edges), 0, 1)
+
+
+def _budgets(gradients: Floats, sources: Mapping[str, Floats]) -> list[dict[str, float] | None]:
+    if not sources:
+        return [None] * len(gradients)
+    variances = np.array([((factor @ gradients.T) ** 2).sum(axis=0) for factor in sources.values()])
+    return [
+        dict(zip(sources, (column / column.sum()).tolist(), strict=True)) if column.any() else None
+        for column in variances.T
+    ]

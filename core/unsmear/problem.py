@@ -1,0 +1,166 @@
+"""An unfolding request as arrays: the true bins, the observation and the start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from unsmear import limits
+from unsmear.arrays import Floats, Mask
+from unsmear.bins import Bins, common_bins
+from unsmear.detector import Detector
+from unsmear.errors import InputError, input_errors, listing
+from unsmear.integrals import Integrands, integrands_for
+from unsmear.measurement import Measurement
+from unsmear.model import Assumption
+from unsmear.observation import Observation, observe
+from unsmear.options import UnfoldingOptions
+from unsmear.provenance import notes_of
+from unsmear.request import UnfoldingRequest
+from unsmear.spectrum import Spectrum
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What either method starts from."""
+
+    request: UnfoldingRequest
+    detectors: list[Detector]
+    measurements: list[Measurement]
+    bins: Bins
+    observation: Observation
+    seen: Mask
+    """The bins to which some channel responds."""
+    start: Floats | None
+    """The caller's ``initial_spectrum``, as bin contents."""
+    unit: str
+    integrands: Integrands
+    assumptions: list[Assumption]
+
+
+def pose(request: UnfoldingRequest, *, assume_uncertainty: bool = True) -> Problem:
+    """Check that the parts of a request fit together. Its inputs are objects, not ids."""
+    options = request.options
+    assumptions = notes_of(request)
+    detectors = _detectors(request, assumptions)
+    measurements = [cast(Measurement, pair.measurement) for _, pair in request.pairs()]
+    simulated = any(pair.simulation is not None for _, pair in request.pairs())
+    # Identification has cut a simulation to the range already.
+    bins = common_bins(detectors, None if simulated else options.true_range)
+    parts = []
+    for index, (path, _) in enumerate(request.pairs()):
+        with input_errors(path):
+            part = observe(
+                detectors[index],
+                measurements[index],
+                options,
+                assumptions,
+                source=index,
+                assume_uncertainty=assume_uncertainty,
+            )
+            part = replace(part, response=part.response[:, bins.columns])
+            parts.append(_without_blind_channels(part, assumptions))
+    observation = Observation.join(parts)
+    if options.bootstrap_ci and options.n_bootstrap * bins.size > limits.MAX_REPLICATE_CELLS:
+        raise InputError(
+            "options.n_bootstrap",
+            f"with {bins.size:,} bins, the limit is {limits.MAX_REPLICATE_CELLS // bins.size:,}",
+        )
+    per = _exposure_unit(measurements)
+    with input_errors("options.initial_spectrum"):
+        start = _start(options, detectors[0], bins)
+    seen = observation.gain @ observation.response > 0
+    if start is not None and not start[seen].any():
+        raise InputError("options.initial_spectrum", "is zero wherever the detector responds")
+    unit = _spectrum_unit(detectors, per)
+    integrands = integrands_for(bins, unit, per, options.weighting_curves or {})
+    return Problem(
+        request,
+        detectors,
+        measurements,
+        bins,
+        observation,
+        seen,
+        start,
+        unit,
+        integrands,
+        assumptions,
+    )
+
+
+def _detectors(request: UnfoldingRequest, assumptions: list[Assumption]) -> list[Detector]:
+    pairs = [pair for _, pair in request.pairs()]
+    if any(pair.simulation is not None for pair in pairs):
+        from unsmear.identification.identify import detectors_for
+
+        return detectors_for(request, assumptions)
+    for field in ("n_true_bins", "true_edges", "n_measured_bins", "measured_edges"):
+        if getattr(request.options, field) is not None:
+            raise InputError(f"options.{field}", "bins a 'simulation'; a detector has its own bins")
+    return [cast(Detector, pair.detector) for pair in pairs]
+
+
+def _without_blind_channels(part: Observation, assumptions: list[Assumption]) -> Observation:
+    """Drop the channels that respond to nothing, unless they counted what nothing explains."""
+    responds = part.response @ np.ones(part.response.shape[1]) > 0
+    if not responds.all():
+        unexplained = np.flatnonzero(~responds & (part.counts > 0) & (part.offset == 0))
+        if unexplained.size:
+            raise InputError(
+                "measurement",
+                f"there are counts in channels that have no response: "
+                f"{listing(part.labels[i] for i in unexplained)}; leave them out, with "
+                "'measured_range' or 'channel_range' if need be, or give their 'background'",
+            )
+        if not responds.any():
+            raise InputError("measurement", "none of its channels has any response")
+        blind = listing(part.labels[i] for i in np.flatnonzero(~responds))
+        message = f"These channels have no response, and were left out: {blind}."
+        assumptions.append(Assumption(code="channels_without_response", message=message))
+        part = part.select(responds)
+    if not (part.counts.any() or part.offset.any()):
+        raise InputError("measurement", "there are no counts at all in the channels used")
+    return part
+
+
+def _start(options: UnfoldingOptions, detector: Detector, bins: Bins) -> Floats | None:
+    given = options.initial_spectrum
+    if given is None:
+        return None
+    spectrum = given if isinstance(given, Spectrum) else Spectrum.parse({"values": given})
+    if bins.edges is None:
+        if spectrum.edges is not None or spectrum.per != "bin" or len(spectrum.values) != bins.size:
+            raise InputError(
+                "", f"in several dimensions, give the content of the {bins.size} cells"
+            )
+        return spectrum.values
+    if spectrum.edges is None and len(spectrum.values) != bins.size:
+        whole_axis = cast(Floats, detector.bin_edges)
+        return spectrum.contents_on(whole_axis, bins.energy_unit)[bins.columns]
+    return spectrum.contents_on(bins.edges, bins.energy_unit)
+
+
+def _exposure_unit(measurements: Sequence[Measurement]) -> str | None:
+    """What the spectrum is per."""
+    units: set[str | None] = set()
+    for measurement in measurements:
+        if measurement.monitor is not None:
+            units.add(measurement.monitor_unit or "monitor unit")
+        else:
+            timed = measurement.live_time is not None or measurement.rates is not None
+            units.add("s" if timed else None)
+    if len(units) > 1:
+        raise InputError(
+            "inputs", "give every measurement a live time, or the same monitor, or neither"
+        )
+    return units.pop()
+
+
+def _spectrum_unit(detectors: Sequence[Detector], per: str | None) -> str:
+    unit = detectors[0].response_unit
+    if unit is None:
+        return "counts" if per is None else f"counts/{per}"
+    if unit.replace("2", "").isalpha():
+        return f"1/{unit}" if per is None else f"1/({unit} {per})"
+    return f"1/({unit})" if per is None else f"1/(({unit}) {per})"
