@@ -84,7 +84,7 @@ def in_range(axis: Axis, options: UnfoldingOptions) -> Mask:
         if not keep.any():
             raise InputError(
                 "options.measured_range",
-                f"holds no whole channel; the axis runs from {axis.edges[0]:g} to {axis.edges[-1]:g}",
+                f"holds no whole channel of the axis from {axis.edges[0]:g} to {axis.edges[-1]:g}",
             )
     return keep
 
@@ -103,7 +103,7 @@ class Groups:
 
     @property
     def last(self) -> Indices:
-        return self.members[np.append(self.starts[1:], len(self.members)) - 1]
+        return np.append(self.members[self.starts[1:] - 1], self.members[-1])
 
     def total(self, values: Floats) -> Floats:
         return np.add.reduceat(values[self.members], self.starts)

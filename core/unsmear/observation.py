@@ -130,10 +130,9 @@ def observe(
     values = groups.total(read.values)
     shares = _fake_shares(detector, groups, axis)
     fakes = shares * max(np.nansum(read.values) - background.expected.sum(), 0)
+    variances = None if read.variances is None else groups.total(read.variances)
     if bare_rates:
         variances = _variances_of_bare_rates(values, relative, assumptions)
-    else:
-        variances = None if read.variances is None else groups.total(read.variances)
     net = values - background.expected - fakes
     unit, offset = _poisson_equivalent(net, variances, background, fakes, measurement, options)
     exposure = read.seconds if read.monitor is None else read.monitor

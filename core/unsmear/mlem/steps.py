@@ -1,0 +1,186 @@
+"""What the two recipes share: the scan, the chunks of the bootstrap and the diagnostics."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from unsmear.arrays import Floats
+from unsmear.errors import InputError
+from unsmear.mlem.basis import Basis, check_spacing
+from unsmear.mlem.kernel import Rules
+from unsmear.mlem.models import MlemOptions, MlemRequest, MlemResult
+from unsmear.mlem.solver import STOP_REASONS, System, solve
+from unsmear.problem import Problem
+from unsmear.task import Progress, State, Task
+
+BETA_RELATIVE_GRID = (0.0, 1e-4, 1e-3, 1e-2, 1e-1)
+
+# Rough figures for one core.
+SECONDS_PER_PRODUCT = 1e-10
+_CHUNK_SECONDS = 0.25
+_FEWEST_IN_CHUNK = 50  # Narrower matrix products waste much of the processor.
+
+
+class Setup(NamedTuple):
+    """One size of basis, ready to iterate."""
+
+    system: System
+    counts: Floats
+    start: Floats
+    beta_unit: float
+    """The β of ``beta_relative`` = 1."""
+    penalty_scale: float
+    """What β is multiplied by in the iteration."""
+    distance: float = 0.0
+    """Decides between candidates of equal K_S."""
+
+
+class MlemTask(Task[MlemResult]):
+    request: MlemRequest
+    options: MlemOptions
+
+    def __init__(self, request: MlemRequest, problem: Problem) -> None:
+        self.problem = problem
+        self.observation = problem.observation
+        if problem.bins.edges is None or problem.bins.centres is None:
+            raise InputError("method", "'mlem-bs' needs one true dimension; use 'entropy-mise'")
+        self.edges, self.centres = problem.bins.edges, problem.bins.centres
+        check_spacing(self.centres, request.options.knot_spacing)
+        self.options = self._resolved(request.options)
+        self.request = request.model_copy(update={"options": self.options})
+        self._folded: dict[int, Floats] = {}
+        self._lay_out_work()
+
+    @abstractmethod
+    def default_size(self, order: int) -> int:
+        """``n_basis``, if the caller gives none."""
+
+    @abstractmethod
+    def basis(self, size: int) -> Basis: ...
+
+    def typical_iterations(self) -> int:
+        return self.options.max_iterations
+
+    def folded(self, size: int) -> Floats:
+        """The counts from each spline: built once, for the fit and for every replicate."""
+        if size not in self._folded:
+            product = self.basis(size).fold(self.observation.response)
+            product *= self.observation.gain[:, None]
+            self._folded = {size: product}
+        return self._folded[size]
+
+    def rules(self, goal: float = 0.0) -> Rules:
+        options = self.options
+        return Rules(
+            options.max_iterations, options.tolerance, options.ks_patience or 0, goal, goal > 0
+        )
+
+    def chunk_size(self, index: int) -> int:
+        total = self.options.n_bootstrap
+        return (index + 1) * total // self.n_chunks - index * total // self.n_chunks
+
+    def scan(self, set_up: Callable[[int], Setup], rules: Rules, progress: Progress) -> State:
+        """Iterate every candidate, of which there is one without ``auto_params``; keep the best."""
+        options, sizes = self.options, self._sizes()
+        candidates: list[dict[str, Any]] = []
+        winner: tuple[tuple[float, ...], State] | None = None
+        for position, size in enumerate(sizes):
+            setup = set_up(size)
+            if options.beta is None:
+                betas = np.array(self._relative_betas()) * setup.beta_unit
+                relatives = self._relative_betas()
+            else:
+                betas, relatives = np.array([options.beta]), [options.beta / setup.beta_unit]
+            found = solve(
+                setup.system,
+                setup.counts[None],
+                setup.start[None],
+                betas * setup.penalty_scale,
+                rules,
+                lambda part, done=position: progress((done + part) / len(sizes), "fitting"),  # type: ignore[misc]
+                keep_history=True,
+            )
+            for k, relative in enumerate(relatives):
+                candidate = {
+                    "n_basis": size,
+                    "beta_relative": relative,
+                    "beta_effective": float(betas[k]),
+                    "iterations": int(found.iterations[k]),
+                    "ks_final": float(found.score[k]),
+                }
+                candidates.append(candidate)
+                rank = (found.score[k], setup.distance)
+                if winner is None or rank < winner[0]:
+                    kept = {
+                        "chosen": candidate,
+                        "coefficients": found.coefficients[k],
+                        "start": setup.start,
+                        "penalty": float(betas[k] * setup.penalty_scale),
+                        "best_iteration": int(found.best_iteration[k]),
+                        "stop_reason": STOP_REASONS[found.status[k]],
+                        "ks_history": found.histories[k],
+                    }
+                    winner = rank, kept
+        return cast(tuple[Any, State], winner)[1] | {"candidates": candidates}
+
+    def diagnostics(self, fitted: State, signal: Floats) -> dict[str, Any]:
+        chosen = fitted["chosen"]
+        expected = signal + self.observation.offset
+        residuals = (self.observation.counts - expected)[expected > 1e-100]
+        selection = {"chosen": chosen, "candidates": fitted["candidates"]}
+        return {
+            **{
+                name: chosen[name]
+                for name in ("n_basis", "beta_effective", "iterations", "ks_final")
+            },
+            **{
+                n: fitted[n]
+                for n in ("coefficients", "best_iteration", "stop_reason", "ks_history")
+            },
+            "interior_knots": self.basis(chosen["n_basis"]).interior_knots,
+            "chi2_pearson": residuals**2 @ (1 / expected[expected > 1e-100]),
+            "auto_selection": selection if self.options.auto_params else None,
+        }
+
+    def _resolved(self, options: MlemOptions) -> MlemOptions:
+        order = options.spline_order
+        changes: dict[str, Any] = {}
+        if options.n_basis is None and not options.auto_params:
+            changes["n_basis"] = self.default_size(order)
+        elif options.n_basis is None and options.n_basis_grid is None:
+            changes["n_basis_grid"] = self.default_grid(order)
+        if options.beta is None and options.beta_relative is None:
+            if not options.auto_params:
+                changes["beta_relative"] = 0.0
+            elif options.beta_relative_grid is None:
+                changes["beta_relative_grid"] = list(BETA_RELATIVE_GRID)
+        return options.model_copy(update=changes)
+
+    def default_grid(self, order: int) -> list[int]:
+        fewest = max(8, order + 1)
+        most = max(min(len(self.centres), 150), order + 1)
+        return sorted({round(size) for size in np.geomspace(min(fewest, most), most, 8)})
+
+    def _sizes(self) -> Sequence[int]:
+        return self.options.n_basis_grid or [cast(int, self.options.n_basis)]
+
+    def _relative_betas(self) -> Sequence[float]:
+        return self.options.beta_relative_grid or [self.options.beta_relative or 0.0]
+
+    def _lay_out_work(self) -> None:
+        channels, bins = self.observation.response.shape
+        sizes, total = self._sizes(), self.options.n_bootstrap
+
+        def seconds(size: int) -> float:
+            products = self.typical_iterations() * (channels + 10) * size + 50 * (channels + bins)
+            return SECONDS_PER_PRODUCT * products
+
+        folding = 20 * SECONDS_PER_PRODUCT * channels * bins * len(sizes)
+        scanning = 3 * len(self._relative_betas()) * sum(map(seconds, sizes))
+        self.fit_seconds = 0.001 + folding + scanning
+        each = seconds(max(sizes))
+        per_chunk = max(_CHUNK_SECONDS / each, _FEWEST_IN_CHUNK)
+        self.n_chunks = int(np.ceil(total / per_chunk)) if self.options.bootstrap_ci else 0
+        self.chunk_seconds = each * total / max(self.n_chunks, 1)

@@ -1,0 +1,22 @@
+"""Planning an MLEM-BS job."""
+
+import numpy as np
+
+from unsmear.mlem.kernel import Rules
+from unsmear.mlem.models import MlemRequest
+from unsmear.mlem.published import PublishedTask
+from unsmear.mlem.solver import System, solve
+from unsmear.mlem.steps import MlemTask
+from unsmear.problem import pose
+
+
+def plan(request: MlemRequest) -> MlemTask:
+    request = request.model_copy(update={"options": request.options.seeded()})
+    return PublishedTask(request, pose(request))
+
+
+def warm_up() -> None:
+    system, ones = System(np.ones((2, 2)), np.zeros(2)), np.ones((1, 2))
+    rules = Rules(1, 0.0, 0, 0.0, False)
+    for lanes, single in ((1, False), (8, False), (8, True)):
+        solve(system, ones, ones, np.zeros(lanes), rules, lambda _: None, single_precision=single)
