@@ -1,0 +1,42 @@
+"""The colours and the typeface of the plot and the report."""
+
+import threading
+from functools import cache
+from pathlib import Path
+
+import matplotlib
+from matplotlib.ft2font import FT2Font
+
+from unsmear.exports.summary import escaped, printable
+
+INK = "#1c2733"
+MUTED = "#5d6b7a"
+RULE = "#d5dbe1"
+SHADE = "#f1f4f7"
+BLUE = "#1f5fa8"
+BAND = "#b9d2ee"
+RED = "#b3261e"
+VERDICT_COLOURS = {"ok": "#1d7044", "poor_fit": RED, "upper_limit": "#a35a00"}
+
+# DejaVu comes with Matplotlib, and covers the Latin, Greek and Cyrillic scripts.
+FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
+
+DRAWING = threading.Lock()
+"""Matplotlib and ReportLab both keep state in their fonts, which all threads share."""
+
+
+def drawable(text: str, most: int | None = None) -> str:
+    """Text for the typeface. What it lacks is spelled out, since an empty box would lose it."""
+    glyphs = _glyphs()
+    line = "".join(c if ord(c) in glyphs else escaped(c) for c in printable(text))
+    return line if most is None or len(line) <= most else line[: most - 1] + "…"
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    regular, bold = (
+        FT2Font(str(FONTS / name)).get_charmap()
+        for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
+    )
+    # ReportLab maps no character beyond the basic plane back to text.
+    return frozenset(code for code in regular.keys() & bold.keys() if code <= 0xFFFF)

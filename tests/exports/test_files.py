@@ -1,0 +1,90 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.exports.results import RECORD, made_up
+from unsmear import InputError, sphere_set
+from unsmear.exports import MEDIA_TYPES, Record, render
+from unsmear.exports.summary import number
+from unsmear.identification.models import IdentificationResult
+
+RESULT = made_up(unconstrained_bins=[59])
+
+
+def csv_rows(result, record=RECORD, delimiter=","):
+    text = render(result, "csv", record).decode()
+    return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
+
+
+def csv_table(result):
+    names, *rows = (row for row in csv_rows(result) if not row[0].startswith("#"))
+    return dict(zip(names, np.array(rows, dtype=float).T, strict=True))
+
+
+def test_csv_holds_every_digit_of_the_spectrum():
+    table = csv_table(RESULT)
+    for name in ("spectrum", "ci_low", "ci_high", "bootstrap_mean", "bootstrap_std"):
+        np.testing.assert_array_equal(table[name], getattr(RESULT, name))
+    np.testing.assert_array_equal([*table["edge_low"], table["edge_high"][-1]], RESULT.edges)
+    assert np.flatnonzero(table["constrained"] == 0).tolist() == [59]
+
+
+def test_csv_gives_cells_in_several_dimensions_and_leaves_out_absent_intervals():
+    result = made_up(dimensions=2, intervals=False)
+    table = csv_table(result)
+    assert list(table) == ["centroid_1", "centroid_2", "volume", "spectrum", "constrained"]
+    np.testing.assert_array_equal(table["centroid_2"], result.centroids[:, 1])
+
+
+def test_csv_comments_give_verdict_doses_and_labels():
+    rows = csv_rows(made_up(verdict="poor_fit"))
+    assert rows[1][:2] == ["# verdict", "poor_fit"]
+    assert ["# integral", "h10", "1000.0", "900.0", "1200.0", "pSv/s"] in rows
+    assert ["# label", "key3", "'=1+1"] in rows
+    assert ["# label", "key4", "Zürich Ωμέγα Дубна"] in rows
+
+
+@given(st.text('=+-@1a;,"\t\r\n \x1b', max_size=12))
+def test_no_label_becomes_a_formula_or_a_row_of_data(label):
+    record = Record(labels={label or "key": label})
+    for delimiter in ",;\t":
+        comments = csv_rows(RESULT, record, delimiter)[: -len(RESULT.spectrum) - 1]
+        assert all(row[0].startswith("#") for row in comments)
+        assert not any(cell.lstrip().startswith(tuple("=+-@")) for r in comments for cell in r)
+
+
+def test_json_is_the_result():
+    assert json.loads(render(RESULT, "json", RECORD))["spectrum"] == RESULT.spectrum.tolist()
+
+
+@pytest.mark.parametrize("format", sorted(MEDIA_TYPES.keys() - {"json"}))
+def test_an_identification_is_json_only(format):
+    result = IdentificationResult(
+        detector=sphere_set("gsf"), assumptions=[], provenance=RESULT.provenance
+    )
+    with pytest.raises(InputError, match=r"format: .* only json"):
+        render(result, format, RECORD)
+
+
+def test_an_unknown_format_is_refused_with_the_known_ones():
+    with pytest.raises(InputError, match="format: must be one of json, csv, flu, png, pdf"):
+        render(RESULT, "record", RECORD)
+
+
+@given(st.floats(-1e300, 1e300, allow_subnormal=False))
+def test_rounding_keeps_four_digits_in_a_short_text(value):
+    assert float(number(value)) == pytest.approx(value, rel=5.001e-4, abs=0)
+    assert len(number(value)) <= 11
+
+
+def test_importing_the_exports_loads_no_heavy_library():
+    code = "import sys, unsmear.exports; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"numpy", "pydantic", "matplotlib", "reportlab"} & set(loaded)

@@ -1,0 +1,154 @@
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image, ImageColor
+from pypdf import PdfReader
+
+from tests.exports.results import HOSTILE, RECORD, made_up, with_fit
+from unsmear.exports import Record, render
+from unsmear.exports.axes import new_figure
+from unsmear.exports.plots import draw_fit, draw_spectrum
+from unsmear.exports.style import VERDICT_COLOURS
+
+
+def pdf_pages(result, record=RECORD):
+    pages = PdfReader(io.BytesIO(render(result, "pdf", record))).pages
+    return [" ".join(page.extract_text().split()) for page in pages]
+
+
+def drawn(draw, result):
+    figure = new_figure(3)
+    draw(figure, 0, result)
+    return figure.axes[0]
+
+
+@pytest.fixture(scope="module")
+def report():
+    return pdf_pages(made_up(unconstrained_bins=[59]))
+
+
+def test_the_first_page_gives_verdict_dose_version_and_seed(report):
+    for text in (
+        "Acceptable fit",
+        "H*(10) 3.600 3.240 to 4.320 µSv/h",
+        "H*(10) 1000 900.0 to 1200 pSv/s",
+        "Unsmear 9.8.7",
+        "seed 424242",
+        "2026-03-04 09:31:00 UTC",
+        "Page 1",
+        f"of {len(report)}",
+    ):
+        assert text in report[0]
+
+
+def test_the_report_gives_what_the_answer_rests_on(report):
+    for text in (
+        f"Detector: gsf {'ab' * 32}",
+        f"run 7.csv {'ef' * 32}",
+        "Quantity Counting Response",
+        "H*(10) 12% 88%",
+        "A prior for neutrons was used.",
+        "stop_reason explained",
+        "measured_range [0.16, open]",
+        "59 631.0 1000 not measured",
+    ):
+        assert text in " ".join(report)
+
+
+@pytest.mark.parametrize("label", HOSTILE)
+def test_a_label_stays_text_in_the_report(report, label):
+    assert label in report[0]
+
+
+def test_characters_that_the_typeface_lacks_are_spelled_out():
+    record = Record(labels={"site": "東 a\u202eb"})
+    assert r"\u6771 a\u202eb" in pdf_pages(made_up(5), record)[0]
+
+
+def test_a_poor_fit_is_named_on_every_page():
+    result = with_fit(made_up(verdict="poor_fit"), worst_channels=["5in", "3in"])
+    pages = pdf_pages(result)
+    assert len(pages) > 1
+    assert all("POOR FIT" in page for page in pages)
+    assert "Worst channels: 5in, 3in." in pages[0]
+
+
+def test_an_upper_limit_is_never_given_as_a_value():
+    first = pdf_pages(made_up(verdict="upper_limit"))[0]
+    assert "UPPER LIMIT" in first
+    assert "H*(10) < 4.320" in first
+    assert "Mean energy not determined" in first
+    assert "3.600" not in first
+
+
+def test_the_longest_labels_and_assumptions_run_over_pages():
+    record = Record(labels={"W" * 128: "東" * 1020 + " end"})
+    result = made_up(5, assumptions=[{"code": "long", "message": "word " * 3000 + "last"}])
+    text = " ".join(pdf_pages(result, record))
+    assert "\\u6771 end" in text
+    assert "word last" in text
+
+
+def test_a_large_result_makes_a_short_report():
+    pages = pdf_pages(made_up(1000, 2048, lethargy=False))
+    assert len(pages) <= 4
+    assert "10 worst of 2,048 channels" in " ".join(pages)
+
+
+ODD_RESULTS = {
+    "one bin and one channel": made_up(1, 1, intervals=False),
+    "nothing at all": made_up(5, intervals=False, spectrum=[0] * 5, verdict="upper_limit"),
+    "three dimensions": made_up(30, dimensions=3, unconstrained_bins=[2], verdict="poor_fit"),
+    "formulae as names": with_fit(made_up(5, 5, unit="1/$\\frac{$"), channels=HOSTILE),
+    "huge contents": made_up(5, intervals=False, spectrum=[1e70, 0, 1e-70, 1, 1]),
+}
+
+
+@pytest.mark.parametrize("name", ODD_RESULTS)
+def test_odd_results_are_drawn_under_their_verdict(name):
+    result = ODD_RESULTS[name]
+    image = Image.open(io.BytesIO(render(result, "png", RECORD)))
+    banner = "white" if result.verdict == "ok" else VERDICT_COLOURS[result.verdict]
+    assert image.getpixel((5, 5)) == ImageColor.getrgb(banner)
+    assert "Spectrum, bin by bin" in " ".join(pdf_pages(result, Record()))
+
+
+@pytest.mark.parametrize(
+    ("lethargy", "scale", "width"), [(True, "log", np.log(1e12) / 60), (False, "linear", 20 / 60)]
+)
+def test_the_spectrum_is_drawn_as_a_density_on_the_axis_that_suits(lethargy, scale, width):
+    result = made_up(lethargy=lethargy)
+    axes = drawn(draw_spectrum, result)
+    assert axes.get_xscale() == scale
+    np.testing.assert_allclose(axes.lines[0].get_ydata()[::2], result.spectrum / width)
+
+
+def test_a_first_edge_at_zero_stays_on_the_log_axis():
+    edges = np.append(0, np.geomspace(1e-8, 1e3, 60))
+    assert drawn(draw_spectrum, made_up(edges=edges)).get_xlim() == pytest.approx((1e-9, 1e3))
+
+
+def test_unconstrained_bins_are_a_named_gap():
+    axes = drawn(draw_spectrum, made_up(unconstrained_bins=[0, 59]))
+    assert np.flatnonzero(np.isnan(axes.lines[0].get_ydata()[::2])).tolist() == [0, 59]
+    assert "Not measured" in axes.get_legend_handles_labels()[1]
+
+
+def test_two_detectors_channels_are_drawn_one_after_another():
+    low = np.tile(np.arange(50.0), 2)
+    result = with_fit(
+        made_up(n_channels=100), channels=[*range(50)] * 2, channel_low=low, channel_high=low + 1
+    )
+    np.testing.assert_array_equal(drawn(draw_fit, result).lines[0].get_xdata(), np.arange(100))
+
+
+def test_threads_draw_what_one_thread_draws():
+    results = [made_up(20), made_up(30, lethargy=False)]
+
+    def both(result):
+        return render(result, "png", RECORD), pdf_pages(result)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(both, results)) == [both(result) for result in results]
