@@ -23,6 +23,8 @@ class Basis:
 
     matrix: Floats
     interior_knots: Floats
+    places: Floats
+    """Where each spline peaks, roughly, on the axis in which it is a polynomial."""
 
     @property
     def size(self) -> int:
@@ -95,7 +97,7 @@ def _published_basis(centre_bytes: bytes, size: int, order: int, spacing: Spacin
     centres = np.frombuffer(centre_bytes)
     geometric = is_logarithmic(centres) if spacing == "auto" else spacing == "log"
     knots = (np.geomspace if geometric else np.linspace)(centres[0], centres[-1], size - order + 2)
-    return Basis(_design(centres, knots, order), knots[1:-1])
+    return Basis(_design(centres, knots, order), knots[1:-1], _places(knots, order))
 
 
 @lru_cache(maxsize=16)
@@ -127,7 +129,14 @@ def _density_basis(
     widths = np.diff(axis)[seen]
     matrix = np.zeros((len(seen), size))
     matrix[seen] = _design(points, knots, order) * (widths / widths.mean())[:, None]
-    return Basis(matrix, np.exp(knots[1:-1]) if in_lethargy else knots[1:-1])
+    return Basis(matrix, np.exp(knots[1:-1]) if in_lethargy else knots[1:-1], _places(knots, order))
+
+
+def _places(knots: Floats, order: int) -> Floats:
+    """The Greville abscissae."""
+    if knots[0] == knots[-1]:
+        return np.arange(len(knots) + order - 2.0)
+    return np.convolve(np.pad(knots, order - 2, "edge"), np.ones(order - 1) / (order - 1), "valid")
 
 
 def _design(points: Floats, knots: Floats, order: int) -> Floats:

@@ -16,6 +16,8 @@ Array = NDArray[Any]
 
 RUNNING, MAX_ITERATIONS, TOLERANCE, PATIENCE, EXPLAINED = range(5)
 ROWS_AT_ONCE = 4
+# Too few to move χ² much, these set the total and the broad shape by the counts themselves.
+FEWEST_ITERATIONS = 10
 
 _OPTIONS: dict[str, Any] = {
     "cache": True,
@@ -157,9 +159,9 @@ def iterate(
             if len(history):
                 history[iteration, k] = score
             iterations[k] = iteration
-            if score < best_score[k] or rules.patience == 0:
+            if score < best_score[k] or score == 0 or rules.patience == 0:
                 improved[k], best_score[k], best_iteration[k] = True, score, iteration
-            if rules.patience and weighted and score == 0:
+            if rules.patience and weighted and score == 0 and iteration >= FEWEST_ITERATIONS:
                 status[k] = EXPLAINED
             elif settled[k]:
                 status[k] = TOLERANCE

@@ -2,17 +2,20 @@
 
 import numpy as np
 
+from unsmear.mlem.calibrated import CalibratedTask
 from unsmear.mlem.kernel import Rules
 from unsmear.mlem.models import MlemRequest
 from unsmear.mlem.published import PublishedTask
 from unsmear.mlem.solver import System, solve
 from unsmear.mlem.steps import MlemTask
 from unsmear.problem import pose
+from unsmear.spheres import SPHERE_SETS, sphere_set
 
 
 def plan(request: MlemRequest) -> MlemTask:
     request = request.model_copy(update={"options": request.options.seeded()})
-    return PublishedTask(request, pose(request))
+    recipe = PublishedTask if request.options.recipe == "published" else CalibratedTask
+    return recipe(request, pose(request))
 
 
 def warm_up() -> None:
@@ -20,3 +23,8 @@ def warm_up() -> None:
     rules = Rules(1, 0.0, 0, 0.0, False)
     for lanes, single in ((1, False), (8, False), (8, True)):
         solve(system, ones, ones, np.zeros(lanes), rules, lambda _: None, single_precision=single)
+    for name in SPHERE_SETS:
+        detector = sphere_set(name)
+        measurement = {"rates": detector.response.sum(axis=1)}
+        request = {"method": "mlem-bs", "detector": detector, "measurement": measurement}
+        plan(MlemRequest.parse(request)).run()

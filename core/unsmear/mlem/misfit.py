@@ -1,0 +1,103 @@
+"""How noisy each channel is, and how much more so if no spectrum explains the data."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import chdtrc
+
+from unsmear.arrays import Floats
+from unsmear.observation import Observation
+from unsmear.report import ACCEPTABLE_P_VALUE
+
+# Leaving out a channel that is in order lowers χ² by this much about once in 300 times.
+_SUSPECT_DROP = 9.0
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """The verdict of the data alone, which no prior has a say in."""
+
+    signal: Floats
+    """The counts that some good fit predicts."""
+    p_value: float
+    excess: Floats
+    """The variance to add to each channel's, so that the data become plausible."""
+    suspects: list[int] = field(default_factory=list)
+
+
+def stated_variances(observation: Observation, signal: Floats, least: float = 1.0) -> Floats:
+    """From counting and the response. A χ² of nearly empty channels needs a floor to be one."""
+    counting = np.maximum(signal + observation.offset, least)
+    return counting + (observation.response_uncertainty * signal) ** 2
+
+
+def judge_few_channels(observation: Observation) -> Misfit:
+    """Try every non-negative spectrum, however spiky."""
+    matrix = observation.response * observation.gain[:, None]
+    net = observation.counts - observation.offset
+    signal = np.maximum(net, 0)
+    for _ in range(2):
+        variances = stated_variances(observation, (signal + np.maximum(net, 0)) / 2)
+        signal, chi2, freedom = _closest(matrix, net, variances, np.ones(len(net), bool))
+    p_value = float(chdtrc(freedom, chi2))
+    excess = np.zeros(len(net))
+    if chi2 < _SUSPECT_DROP:
+        return Misfit(signal, p_value, excess)
+
+    others = [_closest(matrix, net, variances, keep) for keep in ~np.eye(len(net), dtype=bool)]
+    remaining = np.array([other[1] for other in others])
+    suspects = []
+    if len(net) > 2 and chi2 - remaining.min() > _SUSPECT_DROP:
+        # The data cannot choose between channels whose removal helps about as much.
+        suspects = [int(i) for i in np.argsort(remaining) if remaining[i] < remaining.min() + 2]
+        if chdtrc(max(freedom - 1, 1), remaining.min()) < ACCEPTABLE_P_VALUE / 10:
+            suspects = []
+    if p_value < ACCEPTABLE_P_VALUE:
+        excess = (chi2 / freedom - 1) * variances
+        for index in suspects[:1]:
+            excess[index] += (net[index] - others[index][0][index]) ** 2
+    return Misfit(signal, p_value, excess, suspects)
+
+
+def _closest(
+    matrix: Floats, net: Floats, variances: Floats, keep: Floats
+) -> tuple[Floats, float, int]:
+    """The best fit's counts, its χ² and the degrees of freedom that it leaves."""
+    weights = keep / np.sqrt(variances)
+    whitened = matrix * weights[:, None]
+    lengths = np.sqrt(np.einsum("ij,ij->j", whitened, whitened))
+    lengths[lengths == 0] = 1
+    contents, distance = nnls(whitened / lengths, net * weights, maxiter=100 * len(lengths))
+    freedom = max(int(keep.sum() - np.count_nonzero(contents)), 1)
+    return matrix @ (contents / lengths), float(distance**2), freedom
+
+
+def judge_many_channels(
+    observation: Observation, signal: Floats, slopes: Floats, covariance: Floats
+) -> tuple[float, float]:
+    """The p-value of a smooth fit, and the factor on the variances that would make it a good one.
+
+    A wrong response misses whole stretches of channels the same way, which harms the spectrum far
+    more than χ² suggests. So the factor also looks at sums over channels that respond alike.
+    ``slopes`` and ``covariance`` are the fit's derivatives, in standard deviations, and the
+    covariance of its parameters.
+    """
+    response = observation.response
+    places = np.arange(1, response.shape[1] + 1)
+    order = np.argsort(response @ places**2 / (response @ places), kind="stable")
+    residuals = (observation.counts - observation.offset - signal)[order]
+    variances = stated_variances(observation, signal, 0)[order]
+    slopes = slopes[order] * np.sqrt(variances)[:, None]
+
+    def chi2_of_sums(groups: int) -> tuple[float, float]:
+        starts = np.unique(np.arange(groups) * len(order) // groups)
+        sums, spread, rows = (np.add.reduceat(a, starts) for a in (residuals, variances, slopes))
+        weights = 1 / np.maximum(spread, 1)
+        fitted = np.einsum("ij,ij->i", rows @ covariance, rows)
+        return float(sums**2 @ weights), max(float((spread - fitted) @ weights), 1)
+
+    chi2, freedom = chi2_of_sums(len(order))
+    tests = [(chi2, freedom), chi2_of_sums(int(2 * min(len(order) - freedom, len(covariance))) + 8)]
+    factors = [c / f for c, f in tests if chdtrc(f, c) < ACCEPTABLE_P_VALUE]
+    return float(chdtrc(freedom, chi2)), max(factors, default=1.0)

@@ -1,0 +1,182 @@
+"""The start for a few spheres: plausible fields, weighted by how well they explain the readings.
+
+Each field t may be scaled by a, and varies smoothly: b ~ Normal(a t, a² T C T) with T = diag(t).
+The readings are linear in b, so each field's evidence and posterior have closed forms.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import erfcx
+
+from unsmear.arrays import Floats
+from unsmear.grids import lethargy_axis
+from unsmear.mlem.basis import Basis
+from unsmear.mlem.evidence import weigh_fields
+from unsmear.mlem.neutron_fields import NeutronPrior
+from unsmear.mlem.posterior import Draws
+from unsmear.task import State
+
+# How a field varies: a relative standard deviation, and its correlation length in lethargy.
+VARIATIONS = ((0.25, 3.0), (0.3, 0.5))
+_SCALE_VARIANCE = 1.0
+# The caller's own spectrum may be off by these multiples of that, and has this much of the prior.
+_OWN_ROUGHNESS = np.array([0.1, 0.3, 1.0])
+_OWN_SHARE = 0.99
+_KEPT = 200
+
+
+class Fields(NamedTuple):
+    """All that depends on the detector alone."""
+
+    coefficients: Floats
+    log_priors: Floats
+    roughness: Floats
+    readings: Floats
+    reading_covariances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    basis: Basis
+    log_edges: Floats
+    folded: Floats
+    """The response to each spline, for an exposure of 1."""
+
+    @classmethod
+    def on(cls, basis: Basis, edges: Floats, response: Floats) -> "Mixture":
+        return _mixture(basis, lethargy_axis(edges).tobytes(), response.tobytes())
+
+    @cached_property
+    def variation(self) -> Floats:
+        """L, with C = L Lᵀ."""
+        points = (self.log_edges[1:] + self.log_edges[:-1]) / 2
+        places = points @ self.basis.matrix / np.maximum(self.basis.matrix.sum(axis=0), 1e-300)
+        distances = places - places[:, None]
+        covariance = sum(
+            s**2 * np.exp(-0.5 * (distances / length) ** 2) for s, length in VARIATIONS
+        )
+        return np.linalg.cholesky(covariance + 1e-6 * np.eye(len(places)))
+
+    def describe(self, spectra: Floats, probabilities: Floats, roughness: Floats) -> Fields:
+        coefficients = self.basis.approximate(spectra)
+        readings = coefficients @ self.folded.T
+        covariances = np.empty((len(spectra), len(self.folded), len(self.folded)))
+        for first in range(0, len(spectra), 256):
+            some = slice(first, first + 256)
+            effects = self._effects(coefficients[some] * roughness[some, None])
+            covariances[some] = effects @ effects.transpose(0, 2, 1)
+        covariances += _SCALE_VARIANCE * readings[:, :, None] * readings[:, None, :]
+        return Fields(coefficients, np.log(probabilities), roughness, readings, covariances)
+
+    def _effects(self, coefficients: Floats) -> Floats:
+        """How each field's readings change with each independent mode of its variation."""
+        weighted = coefficients[:, None, :] * self.folded
+        return (weighted.reshape(-1, self.basis.size) @ self.variation).reshape(weighted.shape)
+
+    def infer(
+        self, prior: NeutronPrior, own: Floats | None, gain: Floats, net: Floats, variances: Floats
+    ) -> State:
+        """The fields that carry the posterior, each with its weight, scale and mean."""
+        groups = [_plausible_fields(self, prior)]
+        if own is not None:
+            count = len(_OWN_ROUGHNESS)
+            odds = np.full(count, _OWN_SHARE / (1 - _OWN_SHARE) / count)
+            groups.append(self.describe(np.tile(own / own.sum(), (count, 1)), odds, _OWN_ROUGHNESS))
+        whitening, whitened = gain / np.sqrt(variances), net / np.sqrt(variances)
+        scales = [_scales(group.readings * whitening, whitened) for group in groups]
+        log_weights = np.concatenate(
+            [
+                group.log_priors
+                + weigh_fields(
+                    group.readings, group.reading_covariances, scale, whitening, whitened
+                )
+                for group, scale in zip(groups, scales, strict=True)
+            ]
+        )
+        chosen, weights = _thin(np.exp(log_weights - log_weights.max()))
+        fields = (
+            groups[0] if own is None else Fields(*map(np.concatenate, zip(*groups, strict=True)))
+        )
+        scale = np.concatenate(scales)[chosen]
+        centres = fields.coefficients[chosen] * scale[:, None]
+        spread = fields.reading_covariances[chosen] * np.outer(whitening, whitening)
+        precisions = np.linalg.inv(spread * scale[:, None, None] ** 2 + np.eye(len(net)))
+        state = {
+            "weights": weights,
+            "centres": centres,
+            "roughness": fields.roughness[chosen],
+            "precisions": precisions,
+            "whitened": self.folded * whitening[:, None],
+            "variation": self.variation,
+        }
+        misses = whitened - centres @ state["whitened"].T
+        means = centres + _correct(state, np.arange(len(chosen)), misses)
+        leverage = len(net) - weights @ np.einsum("kii->k", precisions)
+        start = weights @ np.maximum(means, _FLOOR * centres)
+        return state | {"means": means, "start": start, "n_parameters": float(leverage)}
+
+
+_FLOOR = 0.02
+
+
+def draw(state: State, random: np.random.Generator, count: int) -> Draws:
+    """Pick a field for each replicate, and vary it in the ways that the readings do not see."""
+    weights, variation = state["weights"], state["variation"]
+    points = (np.arange(count) + random.random()) / count
+    chosen = np.minimum(np.searchsorted(np.cumsum(weights), points), len(weights) - 1)
+    centres = state["centres"][chosen]
+    noise = random.standard_normal((count, len(variation) + 1))
+    relative = state["roughness"][chosen, None] * (noise[:, 1:] @ variation.T)
+    changes = centres * (relative + np.sqrt(_SCALE_VARIANCE) * noise[:, :1])
+    unseen = changes - _correct(state, chosen, changes @ state["whitened"].T)
+    return Draws(
+        state["means"][chosen] + unseen,
+        _FLOOR * centres,
+        lambda pulls: _correct(state, chosen, pulls),
+    )
+
+
+def _correct(state: State, chosen: Floats, pulls: Floats) -> Floats:
+    """The change in each chosen field that residuals, in standard deviations, call for."""
+    centres, variation = state["centres"][chosen], state["variation"]
+    pushes = centres * (
+        np.einsum("kij,kj->ki", state["precisions"][chosen], pulls) @ state["whitened"]
+    )
+    smooth = state["roughness"][chosen, None] ** 2 * (pushes @ (variation @ variation.T))
+    return np.asarray(centres * (smooth + _SCALE_VARIANCE * pushes.sum(axis=1, keepdims=True)))
+
+
+def _scales(readings: Floats, measured: Floats) -> Floats:
+    """Each field's least-squares scale, as the mean of a normal cut off at zero."""
+    lengths = np.maximum(np.sqrt(np.einsum("ki,ki->k", readings, readings)), 1e-100)
+    scores = readings @ measured / lengths
+    return np.asarray(
+        (scores + np.sqrt(2 / np.pi) / erfcx(-np.minimum(scores, 20) / np.sqrt(2))) / lengths
+    )
+
+
+def _thin(weights: Floats) -> tuple[Floats, Floats]:
+    """Stand in for all fields with those at evenly spaced quantiles of the weight."""
+    running = np.cumsum(weights)
+    picks = np.searchsorted(running, (np.arange(_KEPT) + 0.5) / _KEPT * running[-1])
+    chosen, times = np.unique(picks, return_counts=True)
+    return chosen, times / _KEPT
+
+
+@lru_cache(maxsize=16)
+def _mixture(basis: Basis, edge_bytes: bytes, response_bytes: bytes) -> Mixture:
+    response = np.frombuffer(response_bytes).reshape(-1, len(basis.matrix))
+    return Mixture(basis, np.frombuffer(edge_bytes), basis.fold(response))
+
+
+@lru_cache(maxsize=12)
+def _plausible_fields(mixture: Mixture, prior: NeutronPrior) -> Fields:
+    spectra, probabilities = prior.fields_on(mixture.log_edges)
+    seen = mixture.basis.matrix.any(axis=1)
+    # A field that lies mostly where the detector is blind is not one that it would be used in.
+    visible = spectra[:, seen].sum(axis=1)
+    keep = visible > min(0.5, np.median(visible))
+    return mixture.describe(spectra[keep] * seen, probabilities[keep], np.ones(keep.sum()))

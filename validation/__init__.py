@@ -1,0 +1,1 @@
+"""Scripts that measure how close the results come to a known truth."""
