@@ -1,0 +1,38 @@
+"""The API process."""
+
+import asyncio
+import socket
+import sys
+from types import FrameType
+
+import uvicorn
+
+from unsmear_service.app import create_app
+from unsmear_service.context import Context
+from unsmear_service.helpers import Helpers
+from unsmear_service.settings import ServiceSettings
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, context: Context) -> None:
+        config = uvicorn.Config(
+            create_app(context),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+        )
+        super().__init__(config)
+        self._watcher = context.watcher
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        asyncio.get_running_loop().call_soon_threadsafe(self._watcher.release_all)
+
+
+def serve_api(settings: ServiceSettings, helpers: Helpers, listener: socket.socket) -> None:
+    # Threads that wait for the database get the interpreter back sooner.
+    sys.setswitchinterval(0.001)
+    _Server(Context(settings, helpers)).run([listener])

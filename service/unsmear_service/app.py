@@ -1,0 +1,112 @@
+"""The application, and the chores that it does in the background."""
+
+import asyncio
+import json
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import cache, partial
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from unsmear import __version__
+from unsmear_service import middleware, openapi, web
+from unsmear_service.callbacks import Courier
+from unsmear_service.context import Context
+from unsmear_service.helpers import ping
+from unsmear_service.routes import batches, jobs, operations, projects, uploads
+from unsmear_worker.errors import UnavailableError
+from unsmear_worker.jobs import remove_expired
+from unsmear_worker.logs import log
+
+_THREADS = 12
+_CHORE_SECONDS = 1.0
+_DESCRIPTION = """Recovers the true spectrum from what a detector measured.
+
+Press **Authorize** and enter a key. Then post a job with `Prefer: wait=30` to get its result in the
+same call. Errors are RFC 9457 problem documents that name the field and the cause."""
+
+
+def create_app(context: Context) -> FastAPI:
+    app = FastAPIOffline(
+        title="Unsmear",
+        version=__version__,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        lifespan=partial(_lifespan, context),
+        generate_unique_id_function=lambda route: route.name,
+        swagger_ui_parameters={"validatorUrl": None, "defaultModelsExpandDepth": 0},
+    )
+    app.state.context = context
+    app.add_middleware(middleware.Envelope, context=context)
+    for error in (HTTPException, RequestValidationError):
+        app.add_exception_handler(error, middleware.handle)
+    upload_routers = map(uploads.router_for, uploads.PLURALS)
+    for router in (
+        jobs.router,
+        batches.router,
+        *upload_routers,
+        projects.router,
+        operations.router,
+    ):
+        app.include_router(router)
+    _serve_openapi(app)
+    web.mount(app)
+    return app
+
+
+def _serve_openapi(app: FastAPI) -> None:
+    """In place of the framework's route, which would build the document on the event loop."""
+    content = cache(lambda: json.dumps(openapi.document(app)))
+    app.router.routes[:] = [
+        r for r in app.router.routes if getattr(r, "path", "") != app.openapi_url
+    ]
+    app.add_route(
+        "/openapi.json",
+        lambda _: Response(content(), media_type="application/json"),
+        include_in_schema=False,
+    )
+
+
+@asynccontextmanager
+async def _lifespan(context: Context, _: FastAPI) -> AsyncIterator[None]:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
+    context.watcher.start()
+    courier = Courier(context.database, context.settings)
+    work = [_await_helpers(context), _repeat(courier.send_due), _repeat(partial(_expire, context))]
+    tasks = [asyncio.create_task(chore) for chore in work]
+    yield
+    for task in tasks:
+        task.cancel()
+
+
+async def _await_helpers(context: Context) -> None:
+    try:
+        await context.helpers.quick.call("", None, ping)
+    finally:
+        context.warm.set()
+
+
+async def _expire(context: Context) -> bool:
+    days = context.settings.retention_days
+    removed = await asyncio.to_thread(remove_expired, context.database, days and days * 86_400)
+    for job_id in removed:
+        log("job expired", job_id=job_id)
+    return bool(removed)
+
+
+async def _repeat(chore: Callable[[], Awaitable[bool]]) -> None:
+    """A chore returns whether there may be more to do at once."""
+    while True:
+        try:
+            while await chore():
+                pass
+        except UnavailableError:
+            pass
+        except Exception:
+            log("chore failed", logging.ERROR, trace=True)
+        await asyncio.sleep(_CHORE_SECONDS)

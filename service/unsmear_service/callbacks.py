@@ -1,0 +1,129 @@
+"""Telling a caller's system that a job has ended, signed as in Standard Webhooks."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import httpx
+import orjson
+from sqlalchemy import select, update
+from standardwebhooks.webhooks import Webhook
+
+from unsmear.errors import InputError
+from unsmear_service.settings import ServiceSettings
+from unsmear_service.views import JobSummary
+from unsmear_worker.database import NOW, Database
+from unsmear_worker.errors import UnavailableError
+from unsmear_worker.jobs import Job
+from unsmear_worker.logs import log
+from unsmear_worker.schema import jobs, projects
+
+MAX_ATTEMPTS = 16
+_TIMEOUT_SECONDS = 10
+_AT_ONCE = 64
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+def check_url(text: str, settings: ServiceSettings) -> httpx.URL:
+    """Parsed by the library that will connect, so that both see the same host."""
+    try:
+        url = httpx.URL(text)
+        host = url.raw_host.decode().lower()
+    except (httpx.InvalidURL, ValueError):
+        raise InputError("callback_url", "is not a URL") from None
+    if url.scheme not in _DEFAULT_PORTS or url.userinfo or not 0 < (url.port or 1) < 2**16:
+        raise InputError("callback_url", "must be an http or https URL without a user or password")
+    host = f"[{host}]" if ":" in host else host
+    if not {host, f"{host}:{url.port or _DEFAULT_PORTS[url.scheme]}"} & settings.callback_hosts:
+        raise InputError(
+            "callback_url",
+            f"the host '{host}' is not allowed; an administrator can add it to "
+            "UNSMEAR_CALLBACK_HOSTS",
+        )
+    return url
+
+
+class Courier:
+    """Any number of API processes may run one: each takes its own share from the database."""
+
+    def __init__(self, database: Database, settings: ServiceSettings) -> None:
+        self._database = database
+        self._settings = settings
+        self._under_way: set[asyncio.Task[None]] = set()
+        self._client: httpx.AsyncClient | None = None
+
+    async def send_due(self) -> bool:
+        """Returns whether more may be due."""
+        if len(self._under_way) >= _AT_ONCE:
+            await asyncio.wait(self._under_way, return_when=asyncio.FIRST_COMPLETED)
+        room = max(_AT_ONCE - len(self._under_way), 1)
+        due = await asyncio.to_thread(self._take_due, room)
+        for job in due:
+            task = asyncio.create_task(self._deliver(job))
+            self._under_way.add(task)
+            task.add_done_callback(self._under_way.discard)
+        return len(due) == room
+
+    def _take_due(self, most: int) -> list[Job]:
+        now = self._database.now()
+        is_due = jobs.c.callback_due_at <= now
+        query = select(jobs, projects.c.callback_secret).join(projects).where(is_due)
+        found = self._database.rows(query.order_by(jobs.c.callback_due_at).limit(most))
+        if found and self._client is None:
+            self._client = httpx.AsyncClient(
+                follow_redirects=False, timeout=_TIMEOUT_SECONDS, trust_env=False
+            )
+        # Should this process die, the callback falls due again.
+        take = update(jobs).where(is_due).values(callback_due_at=NOW + 1.5 * _TIMEOUT_SECONDS)
+        taken: list[Job] = []
+        for job in found:
+            with self._database.write() as connection:
+                if connection.execute(take.where(jobs.c.id == job["id"])).rowcount:
+                    taken.append(job)
+        return taken
+
+    async def _deliver(self, job: Job) -> None:
+        error: str | None
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                error = await self._post(job)
+        except InputError as refusal:
+            error = refusal.cause
+        except Exception as failure:
+            error = f"no answer ({type(failure).__name__})"
+        log("callback", logging.WARNING if error else logging.INFO, job_id=job["id"], error=error)
+        with suppress(UnavailableError):
+            await asyncio.to_thread(self._record, job, error)
+
+    async def _post(self, job: Job) -> str | None:
+        assert self._client is not None
+        url = check_url(job["callback_url"], self._settings)
+        data = JobSummary.of(job).model_dump(mode="json", exclude={"callback"})
+        event = {"type": f"job.{job['status']}", "timestamp": data["ended_at"], "data": data}
+        body = orjson.dumps(event)
+        message_id, now = job["id"].replace("job_", "msg_"), datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(job["callback_secret"]).sign(
+                message_id, now, body.decode()
+            ),
+        }
+        # As a stream, so that the answer's body is never read, whatever its size.
+        async with self._client.stream("POST", url, content=body, headers=headers) as answer:
+            return None if answer.is_success else f"answered {answer.status_code}"
+
+    def _record(self, job: Job, error: str | None) -> None:
+        attempts = job["callback_attempts"] + 1
+        again = error is not None and attempts < MAX_ATTEMPTS
+        pause = self._settings.callback_retry_seconds * 2 ** (attempts - 1)
+        outcome = update(jobs).values(
+            callback_attempts=attempts,
+            callback_error=error,
+            callback_status="pending" if again else "failed" if error else "delivered",
+            callback_due_at=NOW + pause if again else None,
+        )
+        with self._database.write() as connection:
+            connection.execute(outcome.where(jobs.c.id == job["id"]))

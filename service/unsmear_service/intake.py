@@ -1,0 +1,146 @@
+"""Checking and storing what callers send. All of it runs in a helper."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from sqlalchemy import Table
+
+from unsmear import formats
+from unsmear.errors import InputError
+from unsmear.methods import Request, plan
+from unsmear.model import Input
+from unsmear.request import INPUT_MODELS, InputKind
+from unsmear.spheres import SPHERE_SETS
+from unsmear_service import orders
+from unsmear_service.bodies import Body, read_form, read_json, read_model
+from unsmear_service.callbacks import check_url
+from unsmear_service.helpers import Bench
+from unsmear_worker import jobs, schema, uploads
+from unsmear_worker.errors import NotFoundError
+from unsmear_worker.logs import log
+from unsmear_worker.steps import Lane, first_lane
+
+_QUICK_INPUT_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Receipt:
+    id: str
+    lanes: list[Lane]
+    """Of the jobs that were added: none, if the idempotency key had been used."""
+
+
+class _NotQuickError(Exception):
+    pass
+
+
+class _Planner:
+    def __init__(self, bench: Bench, project: str, *, quick: bool = False) -> None:
+        self._bench = bench
+        self._project = project
+        self._quick = quick
+        self._found: dict[tuple[InputKind, str], Input] = {}
+
+    def new_job(self, request: Request) -> jobs.NewJob:
+        task = plan(request.swap_inputs(self._resolve))
+        limit = self._bench.settings.max_estimated_seconds
+        if task.seconds > limit:
+            raise InputError(
+                "options",
+                f"the job would compute for about {task.seconds:,.0f} s, past the limit of "
+                f"{limit:,g} s; ask for fewer replicates, iterations or bins",
+            )
+        return jobs.NewJob(
+            method=request.method,
+            labels=request.labels,
+            measurement_name=getattr(getattr(task.request, "measurement", None), "name", None),
+            request=self._bench.inputs.freeze(task.request),
+            seconds=float(task.seconds),
+            lane=first_lane(task),
+        )
+
+    def _resolve(self, kind: InputKind, value: str | Input) -> str | Input:
+        if not isinstance(value, str) or (kind == "detector" and value in SPHERE_SETS):
+            return value
+        if (kind, value) not in self._found:
+            try:
+                row = uploads.find(self._bench.database, self._project, kind, value)
+                if self._quick and row["size"] > _QUICK_INPUT_BYTES:
+                    raise _NotQuickError
+                self._found[kind, value] = self._bench.inputs.load(
+                    row["project"], kind, row["digest"]
+                )
+            except NotFoundError:
+                hint = f"; built in are {', '.join(SPHERE_SETS)}" * (kind == "detector")
+                raise InputError("", f"this project has no {kind} '{value}'{hint}") from None
+        return self._found[kind, value]
+
+
+def submit_job(
+    bench: Bench, project: str, body: Body, idempotency_key: str | None, quick: bool
+) -> Receipt | None:
+    """``None`` if a ``quick`` helper finds that the job names a large upload."""
+    order = orders.parse_order(orders.JOB_ORDERS, read_json(bench, body))
+    terms, earlier = _terms(bench, schema.jobs, project, order, idempotency_key)
+    if earlier:
+        return Receipt(earlier, [])
+    try:
+        job = _Planner(bench, project, quick=quick).new_job(orders.request_of(order))
+    except _NotQuickError:
+        return None
+    job_id, is_new = jobs.submit(bench.database, project, job, terms)
+    log("job submitted", job_id=job_id, project=project, method=job.method)
+    return Receipt(job_id, [job.lane] * is_new)
+
+
+def submit_batch(bench: Bench, project: str, body: Body, idempotency_key: str | None) -> Receipt:
+    order = orders.parse_order(orders.BATCH_ORDERS, read_json(bench, body))
+    terms, earlier = _terms(bench, schema.batches, project, order, idempotency_key)
+    if earlier:
+        return Receipt(earlier, [])
+    planner = _Planner(bench, project)
+    shared = orders.request_of(order, measurement=order.measurements[0])
+    members = []
+    for index, measurement in enumerate(order.measurements):
+        try:
+            members.append(planner.new_job(shared.model_copy(update={"measurement": measurement})))
+        except InputError as error:
+            field = re.sub(r"^measurement\b", f"measurements.{index}", error.field)
+            where = f" (with measurements.{index})" * (field == error.field and index > 0)
+            raise InputError(field, error.cause + where) from None
+    batch_id, is_new = jobs.submit_batch(bench.database, project, members, terms)
+    log("batch submitted", batch_id=batch_id, project=project, jobs=len(members))
+    return Receipt(batch_id, [job.lane for job in members] * is_new)
+
+
+def upload(bench: Bench, project: str, kind: InputKind, body: Body, shared: bool) -> str:
+    if body.is_form:
+        value = formats.read(kind, *read_form(bench, body))
+    else:
+        value = read_model(bench, body, INPUT_MODELS[kind])
+    return uploads.create(bench.database, project, kind, value, shared)
+
+
+def _terms(
+    bench: Bench, table: Table, project: str, order: Any, idempotency_key: str | None
+) -> tuple[jobs.Terms, str | None]:
+    """With the id of an earlier submission, which stands even if its uploads are gone by now."""
+    fingerprint = None if idempotency_key is None else _fingerprint(order)
+    terms = jobs.Terms(order.expires_after, order.callback_url, idempotency_key, fingerprint)
+    if idempotency_key is not None:
+        with bench.database.read() as connection:
+            if earlier := jobs.submitted_before(connection, table, project, terms):
+                return terms, earlier
+    if order.callback_url is not None:
+        check_url(order.callback_url, bench.settings)
+    return terms, None
+
+
+def _fingerprint(order: Any) -> str:
+    """The same for any spacing and order of keys, and after a release that adds options."""
+    tree = order.model_dump(exclude_unset=True)
+    options = orjson.OPT_SORT_KEYS | orjson.OPT_SERIALIZE_NUMPY
+    return hashlib.sha256(orjson.dumps(tree, option=options)).hexdigest()

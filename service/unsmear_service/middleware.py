@@ -1,0 +1,96 @@
+"""Around every request: its id, its line in the log, and errors as problem documents."""
+
+import logging
+import re
+import secrets
+import time
+from dataclasses import dataclass
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from unsmear.errors import InputError
+from unsmear_service import problems
+from unsmear_service.context import Context
+from unsmear_service.problems import ProblemError
+from unsmear_worker.errors import UnavailableError
+from unsmear_worker.logs import log, request_id
+
+_PROBES = {"/healthz", "/readyz"}
+_ROUTING = {404: "not-found", 405: "method-not-allowed"}
+
+
+@dataclass
+class Envelope:
+    app: ASGIApp
+    context: Context
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+        started, identity = time.perf_counter(), _identity(scope)
+        request_id.set(identity)
+        logged = scope.setdefault("state", {})["logged"] = {
+            "method": scope["method"],
+            "path": scope["path"],
+        }
+
+        async def stamp(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                logged["status"] = message["status"]
+                headers = MutableHeaders(scope=message)
+                headers["X-Request-ID"] = identity
+                headers.setdefault("X-Content-Type-Options", "nosniff")
+                if scope["path"].startswith("/v1/"):
+                    headers["Cache-Control"] = "no-store"
+            await send(message)
+
+        try:
+            await self.app(scope, receive, stamp)
+        except Exception as error:
+            response = problem_response(error)
+            if "status" not in logged:
+                await response(scope, receive, stamp)
+        self.context.answers[logged.get("status", 0)] += 1
+        if scope["path"] not in _PROBES:
+            log("request", **logged, ms=round(1000 * (time.perf_counter() - started), 1))
+
+
+def _identity(scope: Scope) -> str:
+    given = Headers(scope=scope).get("x-request-id", "")
+    return given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else secrets.token_hex(8)
+
+
+async def handle(_: Request, error: Exception) -> Response:
+    """For the errors that the framework would answer in a form of its own."""
+    return problem_response(error)
+
+
+def problem_response(error: Exception) -> Response:
+    problem = _problem(error)
+    document = problem.document()
+    content = document.model_dump_json(exclude_none=True)
+    return Response(content, document.status, problem.headers, problems.MEDIA_TYPE)
+
+
+def _problem(error: Exception) -> ProblemError:
+    if isinstance(error, RequestValidationError):
+        details = [detail | {"loc": detail["loc"][1:]} for detail in error.errors()]
+        return problems.invalid(*map(InputError.from_pydantic, details))
+    if isinstance(error, HTTPException):
+        return ProblemError(
+            _ROUTING.get(error.status_code, "bad-request"), error.detail, error.headers
+        )
+    if isinstance(error, ClientDisconnect):
+        return ProblemError("bad-request", "the body was cut short")
+    if isinstance(error, UnavailableError):
+        log("the database is unavailable", logging.ERROR, cause=str(error))
+    if problem := problems.as_problem(error):
+        return problem
+    log("request failed", logging.ERROR, trace=True)
+    return ProblemError("internal-error", "the server's log has the cause")

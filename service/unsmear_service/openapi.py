@@ -1,0 +1,90 @@
+"""The OpenAPI document, with the bodies that helpers parse and the problems that calls may meet."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from unsmear.formats import FORMS
+from unsmear.request import INPUT_MODELS
+from unsmear_service import orders, problems
+from unsmear_service.accounts import Limits, NewKey, NewProject
+from unsmear_service.examples import EXAMPLES
+
+_BODIES: dict[str, list[type[BaseModel]]] = {
+    "job": list(orders.JOB_ORDERS.values()),
+    "batch": list(orders.BATCH_ORDERS.values()),
+    "project": [NewProject],
+    "limits": [Limits],
+    "key": [NewKey],
+    **{kind: [model] for kind, model in INPUT_MODELS.items()},
+}
+_FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def document(app: FastAPI) -> dict[str, Any]:
+    spec = get_openapi(
+        title=app.title,
+        version=app.version,
+        description=app.description,
+        routes=app.routes,
+        separate_input_output_schemas=False,
+    )
+    models = [problems.Problem, *FORMS.values(), *(m for some in _BODIES.values() for m in some)]
+    _, own = models_json_schema(
+        [(model, "validation") for model in models], ref_template=_REFERENCE
+    )
+    schemas = spec["components"]["schemas"] = own["$defs"] | spec["components"]["schemas"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    for path, operations in spec["paths"].items():
+        for operation in operations.values():
+            _fill_in(operation, schemas)
+            if "security" in operation:
+                operation["responses"] |= _problems(path, operation)
+    return spec
+
+
+def _fill_in(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
+    if name := operation["responses"].get("200", {}).pop("x-body", None):
+        operation["responses"]["200"]["content"] = {"application/json": {"schema": _schema(name)}}
+    if name := operation.get("requestBody", {}).get("x-body"):
+        examples = {title: {"value": value} for title, value in EXAMPLES[name].items()}
+        content = {"application/json": {"schema": _schema(name), "examples": examples}}
+        if name in FORMS:
+            form = schemas[FORMS[name].__name__]
+            with_files = form | {
+                "properties": {"file": _FILES, **form["properties"]},
+                "required": ["file", *form.get("required", [])],
+            }
+            content["multipart/form-data"] = {"schema": with_files}
+        operation["requestBody"] = {"required": True, "content": content}
+
+
+def _schema(name: str) -> dict[str, Any]:
+    options = [_reference(model) for model in _BODIES[name]]
+    return {"oneOf": options} if len(options) > 1 else options[0]
+
+
+def _reference(model: type[BaseModel]) -> dict[str, Any]:
+    return {"$ref": _REFERENCE.format(model=model.__name__)}
+
+
+def _problems(path: str, operation: dict[str, Any]) -> dict[str, Any]:
+    statuses = {401, 403, 422, 429, 503}
+    statuses |= {404, 409} if "{" in path else set()
+    statuses |= {409, 413, 415} if "requestBody" in operation else set()
+    return {
+        str(status): {
+            "description": "; ".join(
+                f"`{code}`: {title}"
+                for code, (own, title) in problems.KINDS.items()
+                if own == status
+            ),
+            "content": {problems.MEDIA_TYPE: {"schema": _reference(problems.Problem)}},
+        }
+        for status in sorted(statuses)
+    }

@@ -1,0 +1,110 @@
+"""``unsmear serve`` and ``unsmear worker``: a supervisor, and the processes that it forks."""
+
+import logging
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from importlib import import_module
+from typing import NoReturn
+
+from unsmear import __version__
+from unsmear.methods import warm_up
+from unsmear_service import accounts
+from unsmear_service.helpers import Helpers
+from unsmear_service.settings import ServiceSettings
+from unsmear_worker.database import Database, connect
+from unsmear_worker.errors import UnavailableError
+from unsmear_worker.logs import log
+from unsmear_worker.migrations import migrate
+from unsmear_worker.settings import Settings
+from unsmear_worker.supervisor import Child, Supervisor
+from unsmear_worker.worker import worker_children
+
+_DATABASE_PATIENCE_SECONDS = 30
+_SHORTEST_SAFE_KEY = 16
+# Imported once before the forks, and not in each child.
+_FOR_WORKERS = ("celery.worker", "celery.worker.consumer", "celery.app.trace", "celery.app.amqp")
+_FOR_HELPERS = tuple(f"unsmear_service.{name}" for name in ("intake", "outputs", "tables"))
+
+
+@contextmanager
+def opened(settings: Settings, patience: float = 0) -> Iterator[Database]:
+    """The database, migrated. It may be starting at the same time as this process."""
+    deadline = time.monotonic() + patience
+    with closing(connect(settings)) as database:
+        while True:
+            try:
+                migrate(database)
+                break
+            except UnavailableError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                log("waiting for the database", logging.WARNING, cause=str(error))
+                time.sleep(1)
+        yield database
+
+
+def serve(settings: ServiceSettings) -> NoReturn:
+    supervisor = Supervisor()
+    listener = _listen(settings)
+    with opened(settings, _DATABASE_PATIENCE_SECONDS) as database:
+        _admit_administrator(database, settings)
+    helpers = Helpers.make(settings)
+    # First, so that the API imports its libraries while this process warms up the numerics.
+    supervisor.start(Child("api", partial(_run_api, settings, helpers, listener)))
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    log("serving", url=f"http://{host}:{listener.getsockname()[1]}", version=__version__)
+    children = worker_children(settings) + helpers.children()
+    for child in children:
+        child.main = partial(_without, listener, child.main)
+    _run(supervisor, children, _FOR_WORKERS + _FOR_HELPERS)
+
+
+def work(settings: Settings) -> NoReturn:
+    supervisor = Supervisor()
+    with opened(settings, _DATABASE_PATIENCE_SECONDS):
+        log("working", workers=settings.workers, version=__version__)
+    _run(supervisor, worker_children(settings), _FOR_WORKERS)
+
+
+def _run(supervisor: Supervisor, children: list[Child], modules: tuple[str, ...]) -> NoReturn:
+    for module in modules:
+        import_module(module)
+    warm_up()
+    for child in children:
+        supervisor.start(child)
+    log("ready")
+    supervisor.watch()
+
+
+def _listen(settings: ServiceSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _admit_administrator(database: Database, settings: ServiceSettings) -> None:
+    if settings.api_key and len(settings.api_key.get_secret_value()) < _SHORTEST_SAFE_KEY:
+        log("UNSMEAR_API_KEY is short enough to be guessed", logging.WARNING)
+    made = accounts.admit_administrator(database, settings)
+    path = settings.data_dir / accounts.KEY_FILE
+    if made or (settings.api_key is None and path.exists()):
+        log("the administrator's key is in a file", path=str(path))
+    if made and sys.stdout.isatty():
+        print(f"\n    export UNSMEAR_API_KEY={made}\n", flush=True)
+
+
+def _run_api(settings: ServiceSettings, helpers: Helpers, listener: socket.socket) -> None:
+    from unsmear_service.api import serve_api
+
+    serve_api(settings, helpers, listener)
+
+
+def _without(listener: socket.socket, main: Callable[[], None]) -> None:
+    """A child that kept the port open would hinder the next start."""
+    listener.close()
+    main()

@@ -1,0 +1,145 @@
+"""``/v1/jobs``"""
+
+import asyncio
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from unsmear.exports import MEDIA_TYPES
+from unsmear.methods import AnyResult
+from unsmear.model import Model
+from unsmear_service import intake, listing, outputs, views
+from unsmear_service.problems import ProblemError
+from unsmear_service.routes import common
+from unsmear_service.routes.access import Caller, Reader, Submitter
+from unsmear_service.routes.common import Id, IdempotencyKey, Prefer, json_response
+from unsmear_worker import jobs, schema
+from unsmear_worker.jobs import Job
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
+_SMALL_RESULT_BYTES = 2**19
+_FILES: dict[str, Any] = {media: {} for name, media in MEDIA_TYPES.items() if name != "json"}
+
+
+class ResultFormat(Model):
+    format: Literal[tuple(MEDIA_TYPES)] = "json"  # type: ignore[valid-type]
+
+
+@router.post(
+    "",
+    status_code=202,
+    response_model=views.Job,
+    responses={200: {"model": views.Job, "description": "The job has ended already."}},
+    openapi_extra=common.body_of("job"),
+)
+async def submit_job(
+    request: Request, caller: Submitter, prefer: Prefer = None, key: IdempotencyKey = None
+) -> Response:
+    """Check a job and queue it. Whatever can be known to be wrong is a 422 here."""
+    context, project = caller.context, caller.project
+    async with common.received(request, context.settings.max_body_bytes) as (body, file):
+        submit = partial(intake.submit_job, project=project, body=body, idempotency_key=key)
+        receipt = None
+        if body.is_small:
+            receipt = await context.helpers.quick.call(project, file, submit, quick=True)
+        receipt = receipt or await context.helpers.large.call(project, file, submit, quick=False)
+    assert receipt is not None
+    common.wake_workers(context, receipt)
+    seconds = common.wait_seconds(context, prefer)
+    job = await _job(caller, receipt.id, seconds)
+    status = 200 if _has_ended(job) and (seconds or not receipt.lanes) else 202
+    return await _job_response(caller, job, status, Location=f"/v1/jobs/{receipt.id}")
+
+
+@router.get("", response_model=views.Page[views.JobSummary])
+async def list_jobs(caller: Reader, wanted: Annotated[listing.JobFilter, Query()]) -> Response:
+    """The project's jobs, newest first, or the feed of those that have ended."""
+    page = await asyncio.to_thread(
+        listing.job_page, caller.context.database, caller.project, wanted
+    )
+    return json_response(page)
+
+
+@router.get("/{id}", response_model=views.Job)
+async def get_job(caller: Reader, id: Id, prefer: Prefer = None) -> Response:
+    """The job in any state, with its result once it has succeeded."""
+    job = await _job(caller, id, common.wait_seconds(caller.context, prefer))
+    return await _job_response(caller, job)
+
+
+@router.get("/{id}/result", response_model=AnyResult, responses={200: {"content": _FILES}})
+async def get_result(caller: Reader, id: Id, wanted: Annotated[ResultFormat, Query()]) -> Response:
+    """The result, as JSON or as a file. A 409 tells "not yet" from "never" by its `type`."""
+    job = await _succeeded(caller, id)
+    content = await _result(caller, job, wanted.format)
+    if wanted.format == "json":
+        return json_response(content)
+    return common.download(content, MEDIA_TYPES[wanted.format], f"{id}.{wanted.format}")
+
+
+@router.get("/{id}/correlation", response_model=views.Correlation)
+async def get_correlation(caller: Reader, id: Id) -> Response:
+    """The correlation and covariance between bins, at any size."""
+    await _succeeded(caller, id)
+    pool = caller.context.helpers.large
+    return json_response(await pool.call(caller.project, None, outputs.correlation, id))
+
+
+@router.get("/{id}/request", responses={200: {"x-body": "job"}})
+async def get_request(caller: Reader, id: Id) -> Response:
+    """With every option and upload resolved. Posted again, it gives the same numbers."""
+    await _job(caller, id)
+    pool, project = caller.context.helpers.large, caller.project
+    return json_response(await pool.call(project, None, outputs.resolved_request, project, id))
+
+
+@router.post("/{id}/cancel", response_model=views.Job)
+async def cancel_job(caller: Submitter, id: Id) -> Response:
+    """Stop a job. One that has ended stays as it is."""
+    database = caller.context.database
+    await asyncio.to_thread(jobs.cancel, database, caller.project, schema.jobs.c.id == id)
+    return await _job_response(caller, await _job(caller, id))
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_job(caller: Submitter, id: Id) -> None:
+    """Remove a job that has ended, with its request and result."""
+    database = caller.context.database
+    await asyncio.to_thread(jobs.remove, database, caller.project, schema.jobs.c.id == id)
+
+
+def _has_ended(job: Job) -> bool:
+    return job["status"] in schema.ENDED
+
+
+async def _job(caller: Caller, job_id: str, seconds: float = 0) -> Job:
+    read = partial(listing.find_job, caller.context.database, caller.project, job_id)
+    return await common.read_when_ended(caller.context, job_id, seconds, read, _has_ended)
+
+
+async def _succeeded(caller: Caller, job_id: str) -> Job:
+    job = await _job(caller, job_id)
+    if not _has_ended(job):
+        raise ProblemError("result-not-ready", f"the job is {job['status']}")
+    if job["status"] == "failed":
+        raise ProblemError("result-never", f"the job failed: {job['error_detail']}")
+    if job["status"] == "canceled":
+        raise ProblemError("result-never", "the job was canceled")
+    return job
+
+
+async def _result(caller: Caller, job: Job, format: str) -> bytes:
+    context = caller.context
+    if format == "json" and job["result_size"] <= _SMALL_RESULT_BYTES:
+        return await asyncio.to_thread(outputs.result_json, context.database, job["id"])
+    pool = context.helpers.large if format == "json" else context.helpers.exports
+    return await pool.call(caller.project, None, outputs.export, dict(job), format)
+
+
+async def _job_response(caller: Caller, job: Job, status: int = 200, **headers: str) -> Response:
+    result = await _result(caller, job, "json") if job["status"] == "succeeded" else b"null"
+    if not _has_ended(job):
+        headers["Retry-After"] = "1"
+    summary = views.JobSummary.of(job).model_dump_json().encode()
+    return json_response(b'%b,"result":%b}' % (summary[:-1], result), status, headers)

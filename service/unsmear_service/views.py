@@ -1,0 +1,136 @@
+"""Jobs, batches and uploads as callers see them."""
+
+from datetime import UTC, datetime
+from typing import Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from unsmear.methods import AnyResult
+from unsmear.result import Integral, Verdict
+from unsmear_service.problems import JOB_FAILURES, TYPE_PREFIX, Failure
+from unsmear_worker.jobs import Job as JobRow
+from unsmear_worker.schema import Status
+
+T = TypeVar("T")
+
+
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+class View(BaseModel):
+    """Takes from a row the columns that it names."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Page(View, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+    """Pass it as `cursor` to go on. Null at the end of a list, but never in the feed."""
+    has_more: bool
+    """Whether there is more to fetch right now."""
+
+
+class Progress(View):
+    fraction: float
+    stage: str
+
+
+class Callback(View):
+    url: str
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    last_error: str | None
+
+
+def _failure(job: JobRow) -> Failure | None:
+    if (code := job["error_code"]) is None:
+        return None
+    return Failure(type=TYPE_PREFIX + code, title=JOB_FAILURES[code], detail=job["error_detail"])
+
+
+class JobSummary(View):
+    id: str
+    method: str
+    status: Status
+    progress: Progress
+    labels: dict[str, str]
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    expires_at: datetime | None
+    """When it will be deleted, once a job with `expires_after` has ended."""
+    attempts: int
+    """Above 1 if some of its work had to be taken up again."""
+    verdict: Verdict | None
+    error: Failure | None
+    detector_id: str | None
+    """Of the detector that an identification stored."""
+    batch_id: str | None
+    callback: Callback | None
+
+    @classmethod
+    def of(cls, job: JobRow) -> Self:
+        callback = job["callback_url"] and Callback(
+            url=job["callback_url"],
+            status=job["callback_status"],
+            attempts=job["callback_attempts"],
+            last_error=job["callback_error"],
+        )
+        progress = Progress(fraction=job["fraction"], stage=job["stage"])
+        nested = {"progress": progress, "error": _failure(job), "callback": callback}
+        return cls.model_validate({**job, **nested})
+
+
+class Job(JobSummary):
+    result: AnyResult | None
+    """Once it has succeeded."""
+
+
+class BatchRow(View):
+    index: int
+    """Its place in `measurements`, from 0."""
+    job_id: str
+    name: str | None
+    """The measurement's."""
+    status: Status
+    verdict: Verdict | None
+    chi2: float | None = None
+    p_value: float | None = None
+    integrals: dict[str, Integral] = {}
+    error: Failure | None
+
+    @classmethod
+    def of(cls, job: JobRow) -> Self:
+        own = {"index": job["batch_index"], "job_id": job["id"], "name": job["measurement_name"]}
+        return cls.model_validate({**job, **own, **(job["figures"] or {}), "error": _failure(job)})
+
+
+class Batch(View):
+    id: str
+    status: Literal["running", "ended"]
+    """`ended` once every job has ended, in whichever way."""
+    created_at: datetime
+    counts: dict[Status, int]
+    items: list[BatchRow]
+
+
+class Upload(View):
+    """The object as it was understood, with large arrays reduced to their size."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    name: str | None = None
+    sha256: str
+    """Of its content, as in a result's `provenance`."""
+    shared: bool
+    """Whether every project sees it."""
+    built_in: bool
+    created_at: datetime | None
+
+
+class Correlation(View):
+    correlation: list[list[float]]
+    covariance: list[list[float]]

@@ -1,0 +1,94 @@
+"""Celery, whose one message says "there is work". What work, only the database knows."""
+
+import logging
+import os
+import threading
+from contextlib import suppress
+from queue import Full, Queue
+from typing import Any
+
+from celery import Celery
+
+from unsmear_worker.logs import log
+from unsmear_worker.settings import Settings
+from unsmear_worker.steps import Lane
+
+TASK = "unsmear.drain"
+_MOST_WAKE_UPS = 16  # Further workers find the work when they next look for themselves.
+_TIMEOUT_SECONDS = 3
+
+
+def queue_of(lane: Lane) -> str:
+    return "unsmear-short" if lane == Lane.SHORT else "unsmear-long"
+
+
+def celery_app(settings: Settings) -> Any:
+    # Celery lets these variables overrule its configuration, but they belong to other programs.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("unsmear", fixups=[])
+    app.conf.update(
+        accept_content=["json"],
+        task_ignore_result=True,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_disable_rate_limits=True,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_connection_timeout=_TIMEOUT_SECONDS,
+        broker_channel_error_retry=True,
+        **_transport(settings),
+    )
+    return app
+
+
+def _transport(settings: Settings) -> dict[str, Any]:
+    if settings.broker_url is not None:
+        timeouts = {"socket_timeout": _TIMEOUT_SECONDS, "socket_connect_timeout": _TIMEOUT_SECONDS}
+        return {
+            "broker_url": settings.broker_url.get_secret_value(),
+            "broker_transport_options": timeouts | {"max_retries": 0},
+        }
+    settings.make_data_dir()
+    folder = settings.data_dir / "broker"
+    folder.mkdir(exist_ok=True)
+    return {
+        "broker_url": "filesystem://localhost",
+        "broker_transport": "unsmear_worker.folder_transport:Transport",
+        "broker_transport_options": {"data_folder_in": str(folder), "data_folder_out": str(folder)},
+    }
+
+
+class Waker:
+    """Publishes from a thread of its own, so that a slow or absent broker delays no caller."""
+
+    def __init__(self, app: Any) -> None:
+        self._app = app
+        self._wanted: Queue[Lane] = Queue(4 * _MOST_WAKE_UPS)
+        threading.Thread(target=self._publish, name="waker", daemon=True).start()
+
+    def wake(self, lane: Lane, workers: int = 1) -> None:
+        with suppress(Full):
+            for _ in range(min(workers, _MOST_WAKE_UPS)):
+                self._wanted.put_nowait(lane)
+
+    def broker_answers(self) -> bool:
+        try:
+            with self._app.connection_for_write() as connection:
+                connection.ensure_connection(max_retries=0)
+        except Exception:
+            return False
+        return True
+
+    def _publish(self) -> None:
+        failing = False
+        while True:
+            lane = self._wanted.get()
+            try:
+                self._app.send_task(TASK, queue=queue_of(lane), ignore_result=True)
+                failing = False
+            except Exception as error:
+                if not failing:
+                    log("the broker took no wake-up", logging.WARNING, cause=type(error).__name__)
+                failing = True

@@ -1,0 +1,217 @@
+"""A worker's hold on a step: taken, renewed, and given up with or without an outcome."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
+
+from unsmear import __version__
+from unsmear.model import Input
+from unsmear_worker import jobs, uploads
+from unsmear_worker.database import Database
+from unsmear_worker.jobs import Job
+from unsmear_worker.ledger import Ledger, open_ledger
+from unsmear_worker.recovery import LIVE
+from unsmear_worker.schema import jobs as job_rows
+from unsmear_worker.schema import projects, requests, results, states, steps
+from unsmear_worker.steps import Lane, Step
+
+_READY = steps.c.worker.is_(None) & or_(steps.c.version.is_(None), steps.c.version == __version__)
+_THIS = (steps.c.job_id == bindparam("job")) & (steps.c.position == bindparam("at"))
+_TAKE = update(steps).where(_THIS)
+_DROP = delete(steps).where(_THIS)
+_HELD = (
+    select(job_rows)
+    .join(steps)
+    .where(_THIS, steps.c.attempt == bindparam("attempt"), steps.c.worker == bindparam("worker"))
+)
+_ANY_LEFT = select(exists().where(steps.c.job_id == bindparam("job")))
+_ADD_RESULT = insert(results)
+_FREE_FOR_HEAVY = select(
+    select(func.count()).select_from(LIVE.subquery()).label("alive"),
+    select(func.count())
+    .where(steps.c.worker.is_not(None), steps.c.lane == int(Lane.HEAVY))
+    .label("busy"),
+)
+
+
+def _up_to(lane: Lane) -> ColumnElement[bool]:
+    # Equality lets the index skip the other lanes, and still give the order.
+    return _READY & (steps.c.lane <= int(lane) if lane else steps.c.lane == int(lane))
+
+
+def _next_project(lane: Lane) -> Select[Any]:
+    waiting = select(steps.c.rank).where(steps.c.project == projects.c.name, _up_to(lane))
+    first = waiting.order_by(steps.c.rank).limit(1).scalar_subquery()
+    query = select(projects.c.name).where(projects.c.open_jobs > 0, first.is_not(None))
+    return query.order_by(projects.c.served_at).limit(1)
+
+
+def _next_step(lane: Lane) -> Select[Any]:
+    query = select(steps).where(steps.c.project == bindparam("project"), _up_to(lane))
+    return query.order_by(steps.c.rank, steps.c.position).limit(1)
+
+
+_NEXT_PROJECT = {lane: _next_project(lane) for lane in Lane}
+_NEXT_STEP = {lane: _next_step(lane) for lane in Lane}
+_JOB_AND_REQUEST = jobs.READ.add_columns(requests.c.content).join(requests)
+
+
+class ClaimLostError(Exception):
+    """The job has ended, or the step has passed to another worker."""
+
+
+@dataclass(frozen=True)
+class Success:
+    result: bytes
+    verdict: str
+    figures: dict[str, Any] | None
+    """The few numbers that a batch's table shows."""
+    detector: tuple[str, Input] | None
+    """An identified detector, and the id to store it under."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    database: Database
+    worker: str
+    job: Job
+    """As it was when the step was taken, with the request as ``content``."""
+    step: Step
+    attempt: int
+    rank: float
+
+    def renew(self, fraction: float, stage: str) -> float:
+        """Report the share of the job that this step has done; return the job's seconds so far."""
+        with self._held() as (ledger, job):
+            lease_until = ledger.now + self.database.settings.lease_seconds
+            ledger.run(_TAKE, **self._key, lease_until=lease_until)
+            shown = max(job["fraction"], min(job["fraction_stored"] + fraction, 0.99))
+            ledger.run(jobs.CHANGE, job=job["id"], fraction=shown, stage=stage)
+            return float(job["run_seconds"])
+
+    def store_state(
+        self, state: bytes, fraction: float, seconds: float, then: Sequence[Step] = ()
+    ) -> None:
+        """End a step in the middle of a job. The last chunk is followed by the finish."""
+        with self._held() as (ledger, job):
+            ledger.run(_DROP, **self._key)
+            ledger.run(insert(states), job_id=job["id"], position=self.step.position, content=state)
+            if not then and not ledger.run(_ANY_LEFT, job=job["id"]).scalar():
+                then = [Step("finish", -1, Lane.LONG)]
+            shared = {"job_id": job["id"], "project": ledger.project, "rank": self.rank}
+            ledger.run_many(
+                insert(steps).values(version=__version__),
+                [vars(step) | shared | {"lane": int(step.lane)} for step in then],
+            )
+            stored = min(job["fraction_stored"] + fraction, 0.99)
+            ledger.run(
+                jobs.CHANGE,
+                job=job["id"],
+                fraction_stored=stored,
+                fraction=max(job["fraction"], stored),
+                stage="bootstrap",
+                run_seconds=job["run_seconds"] + seconds,
+            )
+
+    def succeed(self, success: Success, seconds: float) -> None:
+        with self._held() as (ledger, job):
+            ledger.run(_ADD_RESULT, job_id=job["id"], content=success.result)
+            ledger.stored_bytes += len(success.result)
+            if success.detector is not None:
+                detector_id, detector = success.detector
+                uploads.add(ledger, "detector", detector, detector_id, shared=False)
+            jobs.end(
+                ledger,
+                job,
+                "succeeded",
+                fraction=1,
+                run_seconds=job["run_seconds"] + seconds,
+                result_size=len(success.result),
+                verdict=success.verdict,
+                figures=success.figures,
+                detector_id=success.detector and success.detector[0],
+            )
+
+    def fail(self, code: str, detail: str, seconds: float) -> None:
+        with self._held() as (ledger, job):
+            spent = job["run_seconds"] + seconds
+            jobs.end(ledger, job, "failed", error_code=code, error_detail=detail, run_seconds=spent)
+
+    def stored_states(self, *, fit_only: bool) -> list[bytes]:
+        query = select(states.c.content).where(states.c.job_id == self.job["id"])
+        rows = self.database.rows(query.order_by(states.c.position).limit(1 if fit_only else None))
+        if not rows:
+            raise ClaimLostError
+        return [row["content"] for row in rows]
+
+    @property
+    def _key(self) -> dict[str, Any]:
+        return {"job": self.job["id"], "at": self.step.position}
+
+    @contextmanager
+    def _held(self) -> Iterator[tuple[Ledger, Job]]:
+        with open_ledger(self.database, self.job["project"]) as ledger:
+            found = ledger.run(_HELD, **self._key, attempt=self.attempt, worker=self.worker)
+            if (job := found.mappings().first()) is None:
+                raise ClaimLostError
+            yield ledger, job
+
+
+def claim_next(database: Database, worker: str, lane: Lane) -> Claim | None:
+    """The first step, in this lane or a quicker one, of the project that has waited longest."""
+    while project := database.row(_NEXT_PROJECT[lane]):
+        with open_ledger(database, project["name"]) as ledger:
+            row = ledger.run(_NEXT_STEP[lane], project=ledger.project).first()
+            if row is None:
+                continue  # Another worker was quicker.
+            if row.lane == Lane.HEAVY and not _may_start_heavy(ledger):
+                lane = Lane.LONG
+                continue
+            return _take(ledger, worker, row)
+    return None
+
+
+def _may_start_heavy(ledger: Ledger) -> bool:
+    ledger.database.take_turns(ledger.connection, "unsmear heavy steps")
+    count = ledger.run(_FREE_FOR_HEAVY, lease=ledger.database.settings.lease_seconds).one()
+    return bool(count.busy < max(count.alive - 1, 1))
+
+
+def _take(ledger: Ledger, worker: str, row: Any) -> Claim:
+    attempt = row.attempt + 1
+    lease_until = ledger.now + ledger.database.settings.lease_seconds
+    ledger.run(
+        _TAKE,
+        job=row.job_id,
+        at=row.position,
+        worker=worker,
+        attempt=attempt,
+        lease_until=lease_until,
+    )
+    job = ledger.run(_JOB_AND_REQUEST, job=row.job_id).mappings().one()
+    if job["status"] == "queued" or attempt > job["attempts"]:
+        ledger.run(
+            jobs.CHANGE,
+            job=row.job_id,
+            status="running",
+            stage="starting" if row.kind == "start" else job["stage"],
+            started_at=job["started_at"] or ledger.now,
+            attempts=max(attempt, job["attempts"]),
+        )
+    ledger.served_at = ledger.now
+    step = Step(row.kind, row.position, Lane(row.lane), row.first_chunk, row.n_chunks)
+    return Claim(ledger.database, worker, job, step, attempt, row.rank)

@@ -1,0 +1,121 @@
+"""Detectors, measurements, simulations and spectra: stored once for each project, by hash."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+from sqlalchemy import bindparam, delete, exists, insert, select
+
+from unsmear.methods import Request, parse_request
+from unsmear.model import Input
+from unsmear.packing import unpack
+from unsmear.request import INPUT_MODELS, BaseRequest, InputKind
+from unsmear.spheres import SPHERE_SETS, sphere_set
+from unsmear_worker.database import Database
+from unsmear_worker.errors import NotFoundError
+from unsmear_worker.ledger import Ledger
+from unsmear_worker.schema import blob_parts, blobs, job_inputs, uploads
+
+_REFERENCE = "sha256:"
+_INLINE_BYTES = 2048  # A smaller input stays inside its request.
+_PART_BYTES = 2**24  # Neither database takes a value of over a gigabyte.
+_LEAST_CHARGE_BYTES = 2**22  # Or a stream of small measurements would fill the whole cache.
+
+_THIS = (blobs.c.project == bindparam("project")) & (blobs.c.digest == bindparam("digest"))
+_FIND = select(blobs.c.size).where(_THIS)
+_PARTS = select(blob_parts.c.content).join(blobs).where(_THIS).order_by(blob_parts.c.position)
+_DROP_IF_UNUSED = (
+    delete(blobs)
+    .where(
+        _THIS,
+        *(
+            ~exists().where(user.c.project == blobs.c.project, user.c.digest == blobs.c.digest)
+            for user in (uploads, job_inputs)
+        ),
+    )
+    .returning(blobs.c.size)
+)
+
+
+@dataclass(frozen=True)
+class FrozenRequest:
+    """A request as it is stored, with references in place of its large inputs."""
+
+    content: bytes
+    inputs: dict[str, Input]
+
+
+class InputCache:
+    """The inputs that this process used last. Not for use by several threads at once."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._entries: LRUCache[str, tuple[Input, int]] = LRUCache(
+            database.settings.cache_bytes, lambda entry: max(entry[1], _LEAST_CHARGE_BYTES)
+        )
+
+    def load(self, project: str, kind: InputKind, digest: str) -> Input:
+        """The caller must have found the digest in a row that its project may read."""
+        if digest in self._entries:
+            return self._entries[digest][0]
+        parts = self._database.rows(_PARTS, project=project, digest=digest)
+        if not parts:
+            raise NotFoundError(f"the {kind} has just been deleted")
+        packed = b"".join(part["content"] for part in parts)
+        del parts
+        loaded = INPUT_MODELS[kind].from_bytes(packed)
+        vars(loaded)["digest"] = digest  # Fills the cached property, which is slow when large.
+        self._keep(loaded, len(packed))
+        return loaded
+
+    def freeze(self, request: BaseRequest) -> FrozenRequest:
+        apart: dict[str, Input] = {}
+
+        def refer(_: InputKind, value: str | Input) -> str | Input:
+            if isinstance(value, str):
+                return value
+            if value.name in SPHERE_SETS and value == sphere_set(value.name):
+                return value.name
+            known = self._entries.get(value.digest)
+            size = known[1] if known else len(value.to_bytes())
+            if size <= _INLINE_BYTES:
+                return value
+            self._keep(value, size)
+            apart[value.digest] = value
+            return _REFERENCE + value.digest
+
+        return FrozenRequest(request.swap_inputs(refer).to_bytes(), apart)
+
+    def thaw(self, project: str, content: bytes) -> Request:
+        def look_up(kind: InputKind, value: str | Input) -> str | Input:
+            if isinstance(value, str) and value.startswith(_REFERENCE):
+                return self.load(project, kind, value.removeprefix(_REFERENCE))
+            return value
+
+        return parse_request(unpack(content)).swap_inputs(look_up)
+
+    def _keep(self, value: Input, size: int) -> None:
+        with suppress(ValueError):  # It is larger than the whole cache.
+            self._entries.setdefault(value.digest, (value, size))
+
+
+def store(ledger: Ledger, value: Input) -> int:
+    """Make sure that the project holds this input, and return its size."""
+    key = {"project": ledger.project, "digest": value.digest}
+    size: int | None = ledger.run(_FIND, **key).scalar()
+    if size is not None:
+        return size
+    packed = value.to_bytes()
+    ledger.run(insert(blobs), **key, size=len(packed))
+    for position, start in enumerate(range(0, len(packed), _PART_BYTES)):
+        content = packed[start : start + _PART_BYTES]
+        ledger.run(insert(blob_parts), **key, position=position, content=content)
+    ledger.stored_bytes += len(packed)
+    return len(packed)
+
+
+def drop_unused(ledger: Ledger, digests: Iterable[str]) -> None:
+    for digest in digests:
+        dropped = ledger.run(_DROP_IF_UNUSED, project=ledger.project, digest=digest)
+        ledger.stored_bytes -= dropped.scalar() or 0

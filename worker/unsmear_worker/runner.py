@@ -1,0 +1,166 @@
+"""Computing one claimed step, and storing what comes of it."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+
+from unsmear.errors import InputError
+from unsmear.identification.models import IdentificationResult
+from unsmear.methods import AnyResult, plan
+from unsmear.packing import pack, unpack
+from unsmear.task import State, Task
+from unsmear_worker import steps
+from unsmear_worker.broker import Waker
+from unsmear_worker.claims import Claim, ClaimLostError, Success
+from unsmear_worker.database import Database
+from unsmear_worker.errors import NotFoundError, UnavailableError
+from unsmear_worker.inputs import InputCache
+from unsmear_worker.logs import log
+from unsmear_worker.uploads import new_upload_id
+
+_KEPT_TASKS = 3
+_RETRY_SECONDS = 0.5
+T = TypeVar("T")
+
+
+@dataclass
+class Run:
+    """A step in progress, as the heartbeat sees it."""
+
+    claim: Claim
+    started: float = field(default_factory=time.monotonic)
+    fraction: float = 0.0
+    stage: str = "starting"
+    abandoned: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.started
+
+    def progress(self, fraction: float, stage: str) -> None:
+        if self.abandoned:
+            raise ClaimLostError
+        self.fraction, self.stage = float(fraction), stage
+
+    def insist(self, action: Callable[[], T]) -> T:
+        """Sit out a database outage, which is no reason to throw work away."""
+        while not self.abandoned:
+            try:
+                return action()
+            except UnavailableError:
+                time.sleep(_RETRY_SECONDS)
+        raise ClaimLostError
+
+    def fail(self, code: str, detail: str) -> None:
+        self.claim.fail(code, detail, self.seconds)
+        log("job failed", logging.WARNING, job_id=self.claim.job["id"], code=code)
+
+
+@dataclass
+class _Planned:
+    task: Task[AnyResult]
+    fitted: State | None = None
+
+
+class Runner:
+    def __init__(self, database: Database, waker: Waker) -> None:
+        self._inputs = InputCache(database)
+        self._waker = waker
+        self._planned: LRUCache[str, _Planned] = LRUCache(_KEPT_TASKS)
+
+    def run(self, run: Run) -> None:
+        try:
+            if failure := self._attempt(run):
+                self._planned.pop(run.claim.job["id"], None)
+                run.insist(partial(run.fail, *failure))
+        except (ClaimLostError, NotFoundError):
+            self._planned.pop(run.claim.job["id"], None)
+            log("work dropped", job_id=run.claim.job["id"])
+
+    def forget(self) -> None:
+        """Free the memory of planned tasks."""
+        self._planned.clear()
+
+    def _attempt(self, run: Run) -> tuple[str, str] | None:
+        """The code and the cause, if the job fails."""
+        perform = {"start": self._start, "chunks": self._chunks, "finish": self._finish}
+        try:
+            perform[run.claim.step.kind](run, self._plan(run))
+        except (ClaimLostError, NotFoundError):
+            raise
+        except InputError as error:
+            return "invalid-input", str(error)
+        except MemoryError:
+            return "out-of-memory", "the job needs more memory than its worker has"
+        except Exception as error:
+            log("step raised an error", logging.ERROR, trace=True, job_id=run.claim.job["id"])
+            return "internal-error", f"{type(error).__name__} in Unsmear; the worker's log has more"
+        return None
+
+    def _plan(self, run: Run) -> _Planned:
+        job = run.claim.job
+        if job["id"] not in self._planned:
+            request = run.insist(partial(self._inputs.thaw, job["project"], job["content"]))
+            self._planned[job["id"]] = _Planned(plan(request))
+        return self._planned[job["id"]]
+
+    def _start(self, run: Run, planned: _Planned) -> None:
+        task = planned.task
+        if not steps.is_split(task):
+            self._succeed(run, task.run(run.progress))
+            return
+        state = pack(task.fit(lambda part, stage: run.progress(task.fraction_done(part, 0), stage)))
+        then = steps.chunk_steps(task)
+        run.insist(
+            partial(run.claim.store_state, state, task.fraction_done(1, 0), run.seconds, then)
+        )
+        self._waker.wake(steps.Lane.LONG, len(then) - 1)
+
+    def _chunks(self, run: Run, planned: _Planned) -> None:
+        task, step = planned.task, run.claim.step
+        if planned.fitted is None:
+            planned.fitted = unpack(run.insist(partial(run.claim.stored_states, fit_only=True))[0])
+        chunks: list[State] = []
+
+        def progress(part: float, stage: str) -> None:
+            run.progress(task.fraction_done(0, len(chunks) + part), stage)
+
+        for index in range(step.first_chunk, step.first_chunk + step.n_chunks):
+            progress(0, "bootstrap")
+            chunks.append(task.replicate(planned.fitted, index, progress))
+        fraction = task.fraction_done(0, step.n_chunks)
+        run.insist(partial(run.claim.store_state, pack(chunks), fraction, run.seconds))
+
+    def _finish(self, run: Run, planned: _Planned) -> None:
+        run.progress(0, "finishing")
+        fitted, *groups = map(unpack, run.insist(partial(run.claim.stored_states, fit_only=False)))
+        self._succeed(run, planned.task.finish(fitted, [one for group in groups for one in group]))
+
+    def _succeed(self, run: Run, result: AnyResult) -> None:
+        job_id = run.claim.job["id"]
+        del self._planned[job_id]
+        run.insist(partial(run.claim.succeed, _success(job_id, result), run.seconds))
+        log("job succeeded", job_id=job_id, verdict=result.verdict)
+
+
+def _success(job_id: str, result: AnyResult) -> Success:
+    if isinstance(result, IdentificationResult):
+        detector_id = new_upload_id("detector")
+        packed = result.model_copy(update={"detector_id": detector_id}).to_bytes()
+        return Success(packed, result.verdict, None, (detector_id, result.detector))
+    figures: dict[str, Any] = {
+        "chi2": result.fit.chi2,
+        "p_value": result.fit.p_value,
+        "integrals": {
+            name: integral.model_dump(exclude={"budget"})
+            for name, integral in result.integrals.items()
+        },
+    }
+    if result.covariance_factor is not None:
+        result = result.model_copy(update={"correlation_url": f"/v1/jobs/{job_id}/correlation"})
+    return Success(result.to_bytes(), result.verdict, figures, None)

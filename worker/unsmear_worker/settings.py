@@ -1,0 +1,59 @@
+"""What every process of a server must agree on. Each field is an ``UNSMEAR_*`` variable."""
+
+import os
+import re
+from pathlib import Path
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def _user_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "unsmear"
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="UNSMEAR_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Field(default_factory=_user_data_dir)
+    """Holds the embedded database and broker, and the first key."""
+    database_url: SecretStr | None = None
+    """PostgreSQL, in place of the embedded SQLite."""
+    broker_url: SecretStr | None = None
+    """Redis, in place of the embedded broker."""
+    workers: NonNegativeInt = Field(default_factory=_usable_cores)
+    """Processes that take any work. One more is kept for short jobs, unless this is 0."""
+    lease_seconds: float = Field(default=10, ge=2)
+    """How long a silent worker keeps its work."""
+    job_time_limit: PositiveFloat = 6 * 3600
+    """Seconds of computing, summed over workers, after which a job fails."""
+    max_queued_jobs: PositiveInt = 10_000
+    """Jobs of one project that have not ended."""
+    max_storage_bytes: PositiveInt = 2**40
+    """Uploads, requests and results of one project."""
+    cache_bytes: NonNegativeInt = 2**30
+    """Inputs that each process keeps in memory."""
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_database_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
+            raise ValueError("must start with postgresql://; leave it unset for SQLite")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _check_broker_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"redis(s|\+socket)?://", url.get_secret_value()):
+            raise ValueError("must start with redis:// or rediss://")
+        return url
+
+    def make_data_dir(self) -> None:
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.data_dir.chmod(0o700)

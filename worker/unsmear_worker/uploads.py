@@ -1,0 +1,96 @@
+"""Inputs that a project has stored under an id."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+import orjson
+from sqlalchemy import RowMapping, bindparam, delete, func, insert, or_, select, tuple_
+
+from unsmear.model import Input
+from unsmear.request import InputKind
+from unsmear_worker import inputs
+from unsmear_worker.database import Database
+from unsmear_worker.errors import NotFoundError
+from unsmear_worker.ledger import Ledger, open_ledger
+from unsmear_worker.schema import new_id, uploads
+
+_PAGE_BYTES = 2**23
+_PREFIXES = {"detector": "det", "measurement": "mea", "simulation": "sim", "spectrum": "spe"}
+_VISIBLE = (uploads.c.kind == bindparam("kind")) & or_(
+    uploads.c.project == bindparam("project"), uploads.c.shared.is_(True)
+)
+_THIS = _VISIBLE & (uploads.c.id == bindparam("id"))
+_LOCATE = select(*uploads.c["project", "digest", "size", "shared"]).where(_THIS)
+_READ = select(uploads).where(_THIS)
+
+
+def summary_of(value: Any) -> bytes:
+    return orjson.dumps(value.summary()) if hasattr(value, "summary") else bytes(value.to_json())
+
+
+def add(ledger: Ledger, kind: InputKind, value: Input, upload_id: str, shared: bool) -> None:
+    ledger.run(
+        insert(uploads),
+        id=upload_id,
+        project=ledger.project,
+        kind=kind,
+        digest=value.digest,
+        size=inputs.store(ledger, value),
+        shared=shared,
+        created_at=ledger.now,
+        summary=summary_of(value),
+    )
+
+
+def new_upload_id(kind: InputKind) -> str:
+    return new_id(_PREFIXES[kind])
+
+
+def create(database: Database, project: str, kind: InputKind, value: Input, shared: bool) -> str:
+    upload_id = new_upload_id(kind)
+    _ = value.digest  # Hashing is slow, so it comes before the lock.
+    with open_ledger(database, project) as ledger:
+        add(ledger, kind, value, upload_id, shared)
+        ledger.check_quota()
+    return upload_id
+
+
+def find(
+    database: Database, project: str, kind: InputKind, upload_id: str, *, summary: bool = False
+) -> RowMapping:
+    """One of the project's uploads, or one that is shared with everyone."""
+    row = database.row(_READ if summary else _LOCATE, project=project, kind=kind, id=upload_id)
+    if row is None:
+        raise NotFoundError(f"this project has no {kind} with that id")
+    return row
+
+
+def page(
+    database: Database, project: str, kind: InputKind, before: tuple[float, str] | None, limit: int
+) -> tuple[Sequence[RowMapping], bool]:
+    """Newest first, and whether there are more. Long summaries make a shorter page."""
+    order = uploads.c["created_at", "id"]
+    heads = select(*order, func.length(uploads.c.summary).label("length")).where(
+        uploads.c.kind == kind
+    )
+    if before is not None:
+        heads = heads.where(tuple_(*order) < before)
+    newest = [column.desc() for column in order]
+    # Two queries, since each has an index that gives its order, and their union has none.
+    found = {
+        (head["created_at"], head["id"]): head["length"]
+        for whose in (uploads.c.project == project, uploads.c.shared.is_(True))
+        for head in database.rows(heads.where(whose).order_by(*newest).limit(limit + 1))
+    }
+    keys = sorted(found, reverse=True)[:limit]
+    offsets = accumulate((found[key] for key in keys), initial=0)
+    ids = [key[1] for key, offset in zip(keys, offsets, strict=False) if offset < _PAGE_BYTES]
+    rows = database.rows(select(uploads).where(uploads.c.id.in_(ids)).order_by(*newest))
+    return rows, bool(rows) and len(ids) < len(found)
+
+
+def remove(database: Database, owner: str, upload_id: str) -> None:
+    with open_ledger(database, owner) as ledger:
+        gone = delete(uploads).where(uploads.c.id == upload_id, uploads.c.project == owner)
+        inputs.drop_unused(ledger, ledger.run(gone.returning(uploads.c.digest)).scalars().all())

@@ -1,0 +1,168 @@
+"""One worker process: a Celery consumer that empties the queue, with a heartbeat beside it."""
+
+import logging
+import math
+import os
+import secrets
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from unsmear_worker import recovery
+from unsmear_worker.broker import TASK, Waker, celery_app, queue_of
+from unsmear_worker.claims import ClaimLostError, claim_next
+from unsmear_worker.database import connect
+from unsmear_worker.errors import UnavailableError
+from unsmear_worker.logs import log
+from unsmear_worker.runner import Run, Runner
+from unsmear_worker.settings import Settings
+from unsmear_worker.steps import Lane
+from unsmear_worker.supervisor import Child
+
+_BEAT_SECONDS = 0.4
+_ABANDON_GRACE_SECONDS = 0.6
+_STOP_GRACE_SECONDS = 2.0
+_LOOKS_PER_LEASE = 5
+
+
+class Worker:
+    def __init__(self, settings: Settings, name: str, lane: Lane) -> None:
+        self._settings = settings
+        self._name = name
+        self._lane = lane
+        self._database = connect(settings)
+        self._app = celery_app(settings)
+        self._waker = Waker(self._app)
+        self._runner = Runner(self._database, self._waker)
+        self._busy = threading.Lock()
+        self._stopping = threading.Event()
+        self._look = threading.Event()
+        self._current: Run | None = None
+        # Names outlive processes, so whatever is held under this one was a dead predecessor's.
+        self._settle: Callable[..., None] | None = recovery.bury
+
+    def serve(self) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self._stopping.set())
+
+        def drain() -> None:
+            self._on_wake_up()
+
+        self._app.task(drain, name=TASK)
+        for duty in (self._beat, self._sweep, self._work_unprompted, self._stop_when_asked):
+            threading.Thread(target=_vital, args=[duty], daemon=True).start()
+        self._app.WorkController(
+            hostname=self._name,
+            queues=sorted({queue_of(Lane.SHORT), queue_of(self._lane)}),
+            pool_cls="solo",
+            concurrency=1,
+            use_eventloop=False,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        ).start()
+
+    def _on_wake_up(self) -> None:
+        if self._busy.locked():
+            for lane in {Lane.SHORT, self._lane}:
+                self._waker.wake(lane)  # It was meant for a worker that is free.
+        with self._busy:
+            _vital(self._drain)
+
+    def _work_unprompted(self) -> None:
+        """Look for work now and then, so that a lost wake-up or broker only costs time."""
+        while self._look.wait():
+            self._look.clear()
+            if self._busy.acquire(blocking=False):
+                self._drain()
+                self._busy.release()
+
+    def _drain(self) -> None:
+        try:
+            if self._settle is not None:
+                self._settle(self._database, self._name)
+                self._settle = None
+            while not self._stopping.is_set() and (
+                claim := claim_next(self._database, self._name, self._lane)
+            ):
+                # The last resort against code that never lets the heartbeat's thread run.
+                signal.alarm(math.ceil(min(self._settings.job_time_limit + 60, 2**30)))
+                self._current = Run(claim)
+                self._runner.run(self._current)
+                self._current = None
+                signal.alarm(0)
+        except UnavailableError:
+            # A claim may have been committed although its answer was lost.
+            self._settle = self._settle or recovery.hand_back
+        self._runner.forget()
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(_BEAT_SECONDS)
+            run = self._current
+            if run is None or run.seconds < _BEAT_SECONDS / 2 or self._may_go_on(run):
+                continue
+            run.abandoned = True
+            time.sleep(_ABANDON_GRACE_SECONDS)
+            if self._current is run:
+                log("restarting to drop work that does not stop", job_id=run.claim.job["id"])
+                os._exit(0)
+
+    def _may_go_on(self, run: Run) -> bool:
+        limit = self._settings.job_time_limit
+        try:
+            if run.claim.renew(run.fraction, run.stage) + run.seconds <= limit:
+                return True
+            run.fail("time-limit", f"the job passed the limit of {limit:g} s of computing")
+        except UnavailableError:
+            return True
+        except ClaimLostError:
+            pass
+        return False
+
+    def _sweep(self) -> None:
+        reachable = True
+        while not self._stopping.is_set():
+            try:
+                recovery.report_alive(self._database, self._name, short_only=not self._lane)
+                recovery.sweep(self._database)
+                reachable = True
+                self._look.set()
+            except UnavailableError as error:
+                if reachable:
+                    log("the database is unavailable", logging.ERROR, cause=str(error))
+                reachable = False
+            time.sleep(self._settings.lease_seconds / _LOOKS_PER_LEASE)
+
+    def _stop_when_asked(self) -> None:
+        self._stopping.wait()
+        self._busy.acquire(timeout=_STOP_GRACE_SECONDS)
+        with suppress(UnavailableError):
+            recovery.leave(self._database, self._name)
+        os._exit(0)
+
+
+def _vital(duty: Callable[[], None]) -> None:
+    """A worker that has lost one of its threads is better replaced than left half alive."""
+    try:
+        duty()
+    except Exception:
+        log("worker crashed", logging.ERROR, trace=True)
+        os._exit(1)
+
+
+def worker_children(settings: Settings) -> list[Child]:
+    """The workers of one machine. The extra one keeps short jobs from waiting for long ones."""
+    lanes = [Lane.HEAVY] * settings.workers + [Lane.SHORT] * (settings.workers > 0)
+    family = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+    return [
+        Child("worker", partial(_serve, settings, f"worker{index}@{family}", lane))
+        for index, lane in enumerate(lanes)
+    ]
+
+
+def _serve(settings: Settings, name: str, lane: Lane) -> None:
+    Worker(settings, name, lane).serve()
