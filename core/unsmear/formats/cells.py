@@ -1,0 +1,92 @@
+"""Numbers as people and spreadsheets spell them."""
+
+import re
+from typing import Literal
+
+from unsmear.formats.files import File, shown
+
+Mark = Literal["point", "comma"]
+
+_GAPS = {"", "-", "–", "—", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
+_SPACES = " \u00a0\u202f\u2009'’"
+_NUMBER = re.compile(
+    rf"[-+−]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?%?"
+)
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+(?:[{own}]\d*)?")
+    for mark, own, group in (("point", ".", ","), ("comma", ",", "."))
+}
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_UNGROUP = {
+    mark: str.maketrans("", "", group + _SPACES) for mark, group in (("point", ","), ("comma", "."))
+}
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number under either decimal mark."""
+    return len(cell) < 64 and _NUMBER.fullmatch(cell) is not None
+
+
+def is_gap(cell: str) -> bool:
+    return cell.casefold() in _GAPS
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is text, and not a number, a gap or a spreadsheet's error."""
+    failed = cell.startswith("#") and cell.endswith(("!", "?"))
+    infinite = cell.casefold().lstrip("+-") in {"inf", "infinity"}
+    return not (is_number(cell) or is_gap(cell) or failed or infinite)
+
+
+def to_number(cell: str, mark: Mark) -> float | None:
+    """The value of a cell: NaN for a gap, and ``None`` if it is no number."""
+    if mark == "point" or "." not in cell:
+        try:
+            return float(cell if mark == "point" else cell.replace(",", "."))
+        except ValueError:
+            pass
+    text = cell.strip().replace("−", "-")
+    if is_gap(text):
+        return float("nan")
+    if not is_number(text):
+        return None
+    if _GROUPED[mark].fullmatch(text):
+        text = text.translate(_UNGROUP[mark])
+    if ("," if mark == "point" else ".") in text:
+        return None
+    try:
+        return float(text.replace(",", ".").lower().replace("d", "e"))
+    except ValueError:
+        return None
+
+
+class MarkFinder:
+    """Tells the decimal mark from the first number that can be read in one way only."""
+
+    def __init__(self, file: File, points_are_decimal: bool) -> None:
+        self._file = file
+        self._points_are_decimal = points_are_decimal
+        self._doubt: tuple[int, str] | None = None
+        self._doubts = 0
+        self._whole_numbers = False
+
+    def see(self, line: int, cell: str) -> Mark | None:
+        if "." not in cell and "," not in cell:
+            self._whole_numbers |= cell.isdigit()
+        elif _AMBIGUOUS.fullmatch(cell) and ("," in cell or not self._points_are_decimal):
+            self._doubt = self._doubt or (line, cell)
+            self._doubts += 1
+            # So many numbers in the thousands, with none below, are a format with three decimals.
+            if self._doubts >= 100 and not self._whole_numbers and "." in cell:
+                return "point"
+        elif is_number(cell):
+            return "point" if to_number(cell, "point") is not None else "comma"
+        return None
+
+    def conclude(self) -> Mark:
+        if self._doubt is None:
+            return "point"
+        line, cell = self._doubt
+        either = f"{to_number(cell, 'point'):g} or {to_number(cell, 'comma'):g}"
+        cause = f"{shown(cell)} may be {either}; give 'decimal': point or comma"
+        raise self._file.error(cause, line, "decimal")

@@ -1,0 +1,153 @@
+"""Picking the events out of named lists: a table's columns, an archive's arrays, a tree's branches."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from unsmear import limits
+from unsmear.arrays import Floats
+from unsmear.errors import listing
+from unsmear.formats.files import File, Found, Notes, choose, shown
+from unsmear.formats.forms import EventsForm, MeasurementForm, SimulationForm
+from unsmear.formats.headings import heading
+from unsmear.formats.table import Table
+
+_MARKERS = (-1, -99, -999, -9999, -99999)
+_NOT_VALUES = {"weights", "detected", "error", "index", "name"}
+
+
+class EventList(NamedTuple):
+    name: str
+    load: Callable[[bool], Floats]
+    """Reads the list; its argument allows gaps."""
+
+
+def table_lists(table: Table) -> list[EventList]:
+    def load(index: int, gaps: bool) -> Floats:
+        flags = [text.casefold() for text in table.texts.get(index, ())]
+        if flags and set(flags) <= {"true", "false"}:
+            return np.array([flag == "true" for flag in flags], dtype=np.float64)
+        return table.column(index, gaps=gaps)
+
+    return [
+        EventList(name or str(index + 1), partial(load, index))
+        for index, name in enumerate(table.headings)
+        if index not in table.texts or heading(name).side or heading(name).role == "detected"
+    ]
+
+
+def named_after(file: File, lists: list[EventList]) -> list[EventList]:
+    """Lists with no name of their own take their file's, such as ``truth.npy``."""
+    if not all(item.name.isdigit() for item in lists):
+        return lists
+    return [EventList(file.stem, lambda gaps: _stacked(file, lists, gaps))]
+
+
+def simulation(file: File, lists: list[EventList], form: SimulationForm, notes: Notes) -> Found:
+    truth = _pick(file, lists, "truth", form.truth, _on_side(lists, "true"))
+    measured = _pick(file, lists, "measured", form.measured, _on_side(lists, "measured"))
+    if not (form.truth and form.measured) and len(truth) != len(measured):
+        field, several = (
+            ("truth", truth) if len(truth) > 1 and not form.truth else ("measured", measured)
+        )
+        if len(several) > 1 and not getattr(form, field):
+            raise _ask(file, field, several)
+    for side, chosen in (("true", truth), ("measured", measured)):
+        _note_dimensions(side, chosen, notes)
+    found = {
+        "truth": _unmarked(file, _stacked(file, truth, gaps=True), form),
+        "measured": _unmarked(file, _stacked(file, measured, gaps=True), form),
+    }
+    for flag in (item for item in lists if heading(item.name).role == "detected"):
+        field = "truth" if heading(flag.name).side == "true" else "measured"
+        passed = flag.load(False)
+        if passed.shape == found[field].shape[:1] and np.isin(passed, (0, 1)).all():
+            found[field] = np.where(passed == 1, found[field].T, np.nan).T
+            notes[f"{field}_flag"] = f"Where {shown(flag.name)} is 0, '{field}' counts as missing."
+    return found | _weights(file, lists, form, notes)
+
+
+def measurement(file: File, lists: list[EventList], form: MeasurementForm, notes: Notes) -> Found:
+    values = [item for item in lists if heading(item.name).role not in _NOT_VALUES]
+    named = [item for item in values if item.name.strip().casefold() == "events"]
+    likely = named or _on_side(lists, "measured") or (values if len(values) == 1 else [])
+    chosen = _pick(file, lists, "events", form.events, likely)
+    _note_dimensions("measured", chosen, notes)
+    units = {heading(item.name).energy_unit for item in chosen}
+    found = {
+        "events": _stacked(file, chosen, gaps=False),
+        "channel_unit": units.pop() if len(units) == 1 else None,
+    }
+    return found | _weights(file, lists, form, notes)
+
+
+def _on_side(lists: list[EventList], side: str) -> list[EventList]:
+    titles = ((item, heading(item.name)) for item in lists)
+    return [item for item, title in titles if title.side == side and title.role not in _NOT_VALUES]
+
+
+def _pick(
+    file: File,
+    lists: list[EventList],
+    field: str,
+    wanted: Sequence[str] | None,
+    likely: list[EventList],
+) -> list[EventList]:
+    names = [item.name for item in lists]
+    if wanted:
+        return [lists[choose(file, field, name, names, "list")] for name in wanted]
+    if not 1 <= len(likely) <= 3:
+        raise _ask(file, field, lists)
+    return likely
+
+
+def _ask(file: File, field: str, lists: list[EventList]) -> Exception:
+    choices = listing(shown(item.name) for item in lists)
+    return file.error(f"does not say which list is meant; give '{field}': {choices}", field=field)
+
+
+def _note_dimensions(side: str, chosen: list[EventList], notes: Notes) -> None:
+    if len(chosen) > 1:
+        names = listing(shown(item.name) for item in chosen)
+        notes[f"{side}_dimensions"] = f"The {side} dimensions are, in this order, {names}."
+
+
+def _stacked(file: File, lists: list[EventList], gaps: bool) -> Floats:
+    file.check_size(len(lists), limits.MAX_DIMENSIONS, "dimensions")
+    arrays = [item.load(gaps) for item in lists]
+    if len(arrays) > 1 and len({array.shape[:1] for array in arrays}) > 1:
+        raise file.error(f"{listing(shown(item.name) for item in lists)} differ in length")
+    events = arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+    events.flags.writeable = False  # Spares the model a copy.
+    return events[:, 0] if events.ndim == 2 and events.shape[1] == 1 else events
+
+
+def _unmarked(file: File, events: Floats, form: SimulationForm) -> Floats:
+    """The events with NaN for the number that stands for a missing value."""
+    if isinstance(form.missing_value, float):
+        return np.where(events == form.missing_value, np.nan, events)
+    lowest = np.fmin.reduce(events, axis=None) if events.size else 0
+    if form.missing_value is None and lowest in _MARKERS:
+        others = events[events > lowest]
+        if others.size and others.min() >= (0 if lowest == -1 else lowest / 2):
+            cause = (
+                f"{lowest:g} lies apart from all other values, as if it marked lost events; give "
+                f"'missing_value': {lowest:g}, or - if it is a real value"
+            )
+            raise file.error(cause, field="missing_value")
+    return events
+
+
+def _weights(file: File, lists: list[EventList], form: EventsForm, notes: Notes) -> Found:
+    likely = [item for item in lists if heading(item.name).role == "weights"]
+    if form.weights == "-" or not (likely or form.weights):
+        return {}
+    choices = lists if form.weights else likely
+    chosen = choices[
+        choose(file, "weights", form.weights, [c.name for c in choices], "weight list")
+    ]
+    if form.weights is None and chosen.name.strip().casefold() not in {"weight", "weights"}:
+        notes["weights_assumed"] = f"{shown(chosen.name)} was read as the events' weights."
+    return {"weights": chosen.load(False)}

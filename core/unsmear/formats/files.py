@@ -1,0 +1,118 @@
+"""An uploaded file, and what every reader needs to report on one."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from unsmear import limits
+from unsmear.errors import InputError, listing
+
+MAX_FILES = 1_000
+MAX_LINES = 20_000_000
+MAX_UNPACKED_BYTES = 1_250_000_000  # three lists of the most event values, as doubles
+MAX_PACKING_RATIO = 200  # Numbers in a workbook shrink about tenfold, a bomb a thousandfold.
+_ALWAYS_UNPACKED_BYTES = 100_000_000
+
+Found = dict[str, Any]
+"""The fields of an input, as far as a file states them."""
+Notes = dict[str, str]
+"""What reading took for granted: a message for each code."""
+
+_UNPRINTABLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's name, whose ending tells its format, and its bytes."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    @property
+    def base_name(self) -> str:
+        """The name without its folder, fit to be shown."""
+        return printable(re.split(r"[/\\]", self.name)[-1])[-limits.MAX_NAME_LENGTH :] or "file"
+
+    @property
+    def stem(self) -> str:
+        return self.base_name.rpartition(".")[0] or self.base_name
+
+    @property
+    def suffix(self) -> str:
+        return self.base_name.removeprefix(self.stem).lower()
+
+    def lines(self) -> list[str]:
+        if max(self.content.count(b"\n"), self.content.count(b"\r")) > MAX_LINES:
+            raise self.error(f"has more than the limit of {MAX_LINES:,} lines")
+        if self.content.count(b"\0", 0, 1000) > 0.2 * len(self.content[:1000]):
+            raise self.error("is not UTF-8 text; save it as 'CSV UTF-8' or as .xlsx")
+        text = io.TextIOWrapper(io.BytesIO(self.content), "utf-8-sig", errors="replace").read()
+        # DOS programs end a file with Ctrl-Z.
+        return text.removesuffix("\x1a").split("\n")
+
+    def error(self, cause: str, place: int | str = "", field: str = "file") -> InputError:
+        """A fault at a line or other ``place``, which the form's ``field`` would settle."""
+        where = f"line {place}" if isinstance(place, int) else place
+        return InputError(field, f"{self.base_name}{where and ', '}{where}: {cause}")
+
+    def check_size(self, size: int, limit: int, what: str) -> None:
+        if size > limit:
+            raise self.error(f"holds {size:,} {what}; the limit is {limit:,}")
+
+    def check_unpacked(self, size: int) -> None:
+        """Refuse to unpack ``size`` bytes if no honest file of this length holds so many."""
+        plausible = max(MAX_PACKING_RATIO * len(self.content), _ALWAYS_UNPACKED_BYTES)
+        self.check_size(size, min(plausible, MAX_UNPACKED_BYTES), "bytes when unpacked")
+
+    def archive(self) -> zipfile.ZipFile:
+        archive = zipfile.ZipFile(io.BytesIO(self.content))
+        self.check_unpacked(sum(member.file_size for member in archive.infolist()))
+        return archive
+
+    @contextmanager
+    def parsed_as(self, what: str) -> Iterator[None]:
+        """Report whatever another library's parser raises as a fault of this file."""
+        try:
+            yield
+        except (InputError, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A panic in Rust is no Exception.
+            detail = shown(str(error).strip().partition("\n")[0] or type(error).__name__, 120)
+            raise self.error(f"is cut short, damaged or not {what}: {detail}") from None
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub("", re.sub(r"\s", " ", text)).strip()
+
+
+def shown(text: object, most: int = 40) -> str:
+    """A piece of a file, quoted for a message."""
+    whole = str(text).strip()
+    return f"'{printable(whole[:most])}{'…' * (len(whole) > most)}'"
+
+
+def choose(file: File, field: str, wanted: str | None, names: Sequence[str], what: str) -> int:
+    """The place of the name that the form's ``field`` gives, or of the only one."""
+    choices = listing(shown(name) for name in names)
+    if not names:
+        raise file.error(f"holds no {what}")
+    if wanted is None and len(names) > 1:
+        raise file.error(f"holds more than one {what}; give '{field}': {choices}", field=field)
+    if wanted is None:
+        return 0
+    for spell in (str, str.casefold):
+        matches = [index for index, name in enumerate(names) if spell(name) == spell(wanted)]
+        if len(matches) == 1:
+            return matches[0]
+    raise file.error(f"has no single {what} named {shown(wanted)}; it has {choices}", field=field)
+
+
+def only(files: Sequence[File]) -> File:
+    if len(files) > 1:
+        names = listing(file.base_name for file in files)
+        raise InputError("file", f"{names} cannot be read together; send one at a time")
+    return files[0]

@@ -1,0 +1,191 @@
+"""The form fields beside an upload, for what its files do not say. Each arrives as text."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import orjson
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from unsmear import limits
+from unsmear.arrays import PerChannel, PerChannelWithGaps, Vector
+from unsmear.detector import RelativeUncertainty
+from unsmear.model import Model, Name, NonNegative, Positive, Real, Text
+from unsmear.request import InputKind
+from unsmear.units import EnergyUnit
+
+
+def _items(text: Any) -> Any:
+    """JSON, or ``a, b`` as a list, or ``a=1, b=2`` as a map."""
+    if not isinstance(text, str):
+        return text
+    if text.startswith(("[", "{")):
+        return orjson.loads(text)
+    items = [item.strip() for item in re.split(r"[,;\n]", text)]
+    if not all("=" in item for item in items):
+        return items
+    pairs = {key.strip(): value.strip() for key, _, value in (i.rpartition("=") for i in items)}
+    if len(pairs) < len(items):
+        raise ValueError("gives a name twice")
+    return pairs
+
+
+def _numbers(text: Any) -> Any:
+    items = _items(text)
+    if not isinstance(text, str) or text.startswith(("[", "{")):
+        return items
+    try:
+        if isinstance(items, dict):
+            return {name: float(value) for name, value in items.items()}
+        numbers = [float(word) for item in items for word in item.split() or [item]]
+    except ValueError:
+        raise ValueError("must be numbers with a decimal point, separated by commas") from None
+    return numbers[0] if len(numbers) == 1 else numbers
+
+
+def _region(text: Any) -> Any:
+    return re.findall(r"\d+(?:\.\d+)?", text) if isinstance(text, str) else text
+
+
+def _energy_unit(text: Any) -> Any:
+    # "meV" is a thousandth of an electronvolt, so it is not put right.
+    return {"ev": "eV", "kev": "keV", "KeV": "keV", "mev": "MeV", "MEV": "MeV"}.get(text, text)
+
+
+_TEXT = WithJsonSchema({"type": "string"})
+_NUMBERS = BeforeValidator(_numbers)
+_Names = Annotated[
+    list[Text], Field(max_length=limits.MAX_CHANNELS), BeforeValidator(_items), _TEXT
+]
+_Files = Annotated[dict[Text, Name] | list[Text], BeforeValidator(_items), _TEXT]
+_Vector = Annotated[Vector, _NUMBERS, _TEXT]
+_PerChannel = Annotated[PerChannel, _NUMBERS, _TEXT]
+_Region = Annotated[tuple[int, int], BeforeValidator(_region), _TEXT]
+_EnergyUnit = Annotated[EnergyUnit, BeforeValidator(_energy_unit)]
+AxisKind = Literal["centres", "lower_edges", "upper_edges"]
+
+
+class Form(Model):
+    """The fields of every upload."""
+
+    name: Name | None = None
+    """What to call it in lists and reports; by default the file's name."""
+    decimal: Literal["point", "comma"] | None = None
+    """A table's decimal mark, where a number such as `1,234` leaves it open."""
+    sheet: Text | None = None
+    """The sheet of a workbook that has several."""
+    columns: _Names | None = None
+    """Headings for a table's columns, from the left, in place of its own; `-` skips a column."""
+    object: Text | None = None
+    """The ROOT histogram or tree, the spectrum of an N42 file, or the column of a start spectrum."""
+
+
+class BinnedForm(Form):
+    energies_are: AxisKind | None = None
+    """What one energy for each bin stands for, where its heading does not say; else centres."""
+
+
+class EventsForm(Form):
+    weights: Text | None = None
+    """The column, array or branch with each event's weight; `-` for none."""
+
+
+class DetectorForm(BinnedForm):
+    """The fields beside a response."""
+
+    orientation: Literal["channel_rows", "channel_columns"] | None = None
+    """Whether a table has a row or a column for each channel, where that cannot be told."""
+    measured_axis: Literal["x", "y"] | None = None
+    """Which axis of a ROOT histogram is the measured one."""
+    generated: Text | None = None
+    """For a ROOT histogram of event counts: the histogram of all generated events to divide by,
+    `sum` if none were lost, or `-` to take it as it is."""
+    energies: _Vector | None = None
+    """Bin centres, if no file has them."""
+    edges: _Vector | None = None
+    """Bin edges, if no file has them."""
+    channels: _Names | None = None
+    """Channel names, in the file's order."""
+    channel_edges: _Vector | None = None
+    """The measured axis."""
+    particle: Name | None = None
+    """`neutron` allows the neutron prior and dose."""
+    energy_unit: _EnergyUnit | None = None
+    """The unit of the energies."""
+    channel_unit: Name | None = None
+    """The unit of the measured axis."""
+    response_unit: Name | None = None
+    """`cm2` makes the spectrum a fluence, which dose needs."""
+    response_uncertainty: Annotated[RelativeUncertainty, _NUMBERS, _TEXT] | None = None
+    """Relative: one number, or one for each channel."""
+    calibration_factor: Positive | None = None
+    """A scale on the response, common to all channels."""
+    calibration_uncertainty: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The relative error of that scale."""
+
+
+class MeasurementForm(BinnedForm, EventsForm):
+    """The fields beside a measurement."""
+
+    quantity: Literal["counts", "net_counts", "rates", "events"] | None = None
+    """What the numbers are, where the file does not say."""
+    events: _Names | None = None
+    """The column, array or branch with the events; several for several dimensions."""
+    channels: _Names | None = None
+    """Channel names for a plain list of readings."""
+    signal: _Files | None = None
+    """Each analyser file's sphere: `a.Spe=3in, b.Spe=5in`, or `run_*.Spe` with `*` for the name."""
+    background: _Files | None = None
+    """The background's file or ROOT histogram; for analyser files of spheres, as `signal`."""
+    roi: _Region | None = None
+    """The first and last analyser channel to sum for a sphere, such as `600-854`."""
+    uncertainties: Annotated[PerChannelWithGaps, _NUMBERS, _TEXT] | None = None
+    """Standard uncertainties of net counts or rates."""
+    live_time: _PerChannel | None = None
+    """Seconds: one number, or one for each channel."""
+    real_time: _PerChannel | None = None
+    """Seconds on the clock, from which the dead time is reported."""
+    background_live_time: _PerChannel | None = None
+    """Seconds of the background run."""
+    monitor: _PerChannel | None = None
+    """A monitor's reading during each exposure."""
+    monitor_unit: Name | None = None
+    """What the monitor counts."""
+    n_lost: NonNegative | None = None
+    """How many events went undetected, if that is known."""
+    channel_edges: _Vector | None = None
+    """The measured axis."""
+    channel_unit: Name | None = None
+    """The unit of the measured axis or the events."""
+    measured_at: datetime | None = None
+    """When the exposure began."""
+
+
+class SimulationForm(EventsForm):
+    """The fields beside a simulation."""
+
+    truth: _Names | None = None
+    """The column, array or branch with the true values; several for several dimensions."""
+    measured: _Names | None = None
+    """The same for the measured values."""
+    missing_value: Real | Literal["-"] | None = None
+    """A number such as -999 that marks a lost event or a fake; `-` if there is none."""
+
+
+class SpectrumForm(BinnedForm):
+    """The fields beside a start spectrum."""
+
+    per: Literal["bin", "energy", "lethargy"] | None = None
+    """Whether the values are bin contents or densities, where the file does not say; else `bin`."""
+    edges: _Vector | None = None
+    """Bin edges, if no file has them."""
+    energy_unit: _EnergyUnit | None = None
+    """The unit of the energies."""
+
+
+FORMS: dict[InputKind, type[Model]] = {
+    "detector": DetectorForm,
+    "measurement": MeasurementForm,
+    "simulation": SimulationForm,
+    "spectrum": SpectrumForm,
+}

@@ -1,0 +1,97 @@
+"""Numbers as Fortran programs write them: separated by blanks or commas, over any lines."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unsmear import limits
+from unsmear.arrays import Floats
+from unsmear.formats.files import File, shown
+
+# 1.5D+03, and 1.5-103, where a third digit has pushed out the letter.
+_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD]|(?=[-+]\d{3}$))")
+_FULL_EXPONENT = re.compile(r"[eEdD][-+]\d\d")
+_LINES_AT_ONCE = 4096
+_MAX_LINE_LENGTH = 40 * limits.MAX_CHANNELS
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def read_lines(file: File) -> list[Line]:
+    """The lines that are not blank."""
+    texts = file.lines()
+    file.check_size(max(map(len, texts)), _MAX_LINE_LENGTH, "characters in one line")
+    lines = [Line(number, text) for number, text in enumerate(texts, 1) if text.strip()]
+    if not lines:
+        raise file.error("is empty")
+    # Cut inside its exponent, the last number would still be a number, and a far larger one.
+    last = _words(texts[-1])[-1:] if texts[-1] == texts[-1].rstrip() else []
+    before = _words(" ".join(texts[-3:]))[-4:-1]
+    exponents = before and all(_FULL_EXPONENT.search(word) for word in before)
+    if last and exponents and "." in last[0] and not _FULL_EXPONENT.search(last[0]):
+        raise file.error(f"is cut short inside the number {shown(last[0])}", len(texts))
+    return lines
+
+
+def leading_numbers(line: Line) -> list[float]:
+    """The numbers before any remark on the line."""
+    numbers = []
+    for word in _words(line.text):
+        number = _number(word)
+        if number is None:
+            break
+        numbers.append(number)
+    return numbers
+
+
+class Numbers:
+    """All the numbers on some lines, which must hold nothing else."""
+
+    def __init__(self, file: File, lines: Sequence[Line]) -> None:
+        self._file, self._lines = file, lines
+        parts = [np.empty(0)]
+        for start in range(0, len(lines), _LINES_AT_ONCE):
+            parts.append(self._convert(lines[start : start + _LINES_AT_ONCE]))
+            file.check_size(sum(map(len, parts)), limits.MAX_RESPONSE_CELLS, "numbers or more")
+        self.values: Floats = np.concatenate(parts)
+
+    def line_of(self, index: int) -> int:
+        ends = np.cumsum([len(_words(line.text)) for line in self._lines])
+        return self._lines[np.searchsorted(ends, index, side="right")].number
+
+    def rows(self) -> Floats:
+        """The numbers as a table, with two or more on every line."""
+        width = max(len(_words(self._lines[0].text)), 2) if self._lines else 2
+        for line in self._lines:
+            if (count := len(_words(line.text))) != width:
+                raise self._file.error(f"has {count} numbers, not {width}", line.number)
+        return self.values.reshape(-1, width)
+
+    def _convert(self, lines: Sequence[Line]) -> Floats:
+        try:
+            return np.array(_words(" ".join([line.text for line in lines])), dtype=np.float64)
+        except ValueError:
+            pass
+        numbers: list[float] = []
+        for line in lines:
+            words, found = _words(line.text), leading_numbers(line)
+            if len(found) < len(words):
+                raise self._file.error(f"{shown(words[len(found)])} is not a number", line.number)
+            numbers += found
+        return np.array(numbers)
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _number(word: str) -> float | None:
+    try:
+        return float(_EXPONENT.sub("e", word))
+    except ValueError:
+        return None

@@ -1,0 +1,204 @@
+"""Finding a table among the lines of a file: its separator, its header and its first row."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from unsmear.formats.cells import is_gap, is_number, is_word
+from unsmear.formats.files import File, printable
+from unsmear.formats.headings import heading, is_sphere
+
+Row = list[str]
+BLANKS = " "
+"""The separator that stands for any run of white space."""
+
+_UNIT_APART = re.compile(r"""(?<=\S) (?=[(\[]|(?:in|inch|inches|cm|[kM]?eV|")(?:\s|$))""", re.I)
+_LONE_NUMBER = re.compile(r"[-+]?\d+(,\d+)*(\.\d+)?([eE][-+]?\d+)?")
+
+
+class Layout(NamedTuple):
+    headings: Row
+    header: int | None
+    """The index of the row with the headings."""
+    start: int
+    """The index of the first row of data."""
+    numeric: list[int]
+    """The columns that hold numbers."""
+
+
+def split(line: str, separator: str) -> Row:
+    if separator == BLANKS:
+        # Blanks also stand inside "5 inch" and "Energy (MeV)".
+        cells = re.findall(r'"[^"]*"(?!\S)|[^ \t]+', _UNIT_APART.sub("\n", line))
+        unquoted = (cell[1:-1] if cell[0] == cell[-1] == '"' else cell for cell in cells)
+        return [cell.replace("\n", " ").strip() for cell in unquoted]
+    cells = line.split(separator)
+    if '"' in line and max(map(len, cells)) < 1000 and line.count('"') % 2 == 0:
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            pass  # Left as they are, the cells are reported as not numbers.
+    return [cell.strip() for cell in cells]
+
+
+def find_separator(lines: Sequence[str], decimal: str | None) -> str:
+    """The separator under which a sample of the lines looks most like a table of numbers."""
+    lines = [line[:500] for line in lines]
+    rows = {mark: [split(line, mark) for line in lines] for mark in ("\t", ";", "|", ",", BLANKS)}
+    data = {mark: [row for row in rows[mark] if any(map(is_number, row))] for mark in rows}
+    most = max(map(len, data.values()))
+    for mark in (";", "|", "\t"):
+        if 2 * sum(len(row) > 1 for row in data[mark]) > most:
+            # Tabs that only line columns up come in runs of any length.
+            widths = [len({len(row) for row in data[each]}) for each in (mark, BLANKS)]
+            return BLANKS if mark == "\t" and widths[0] > widths[1] == 1 else mark
+    if _is_one_column(lines, decimal):
+        return "\t"
+    if decimal == "comma" and not any('"' in line for line in lines):
+        return BLANKS
+
+    def score(mark: str) -> tuple[int, int]:
+        width = _usual_width(data[mark])
+        table = [row for row in data[mark] if len(row) == width]
+        numbers = sum(is_number(cell) - is_word(cell) / 2 for row in table for cell in row)
+        return round(2 * numbers), sum(len(row) == width for row in rows[mark])
+
+    return max((",", BLANKS), key=score)
+
+
+def _is_one_column(lines: Sequence[str], decimal: str | None) -> bool:
+    """Whether lines such as ``12,5`` are single numbers, not pairs."""
+    first = next((i for i, line in enumerate(lines) if is_number(line.strip())), len(lines))
+    numbers = [line.strip() for line in lines[first:] if not is_word(line.strip())]
+    if 2 * len(numbers) <= len(lines) - first or not all(map(_LONE_NUMBER.fullmatch, numbers)):
+        return False
+    title = lines[first - 1] if first else ""
+    if "," in title and is_heading(title.partition(",")[0]):
+        return False
+    plain = any("," not in text or re.match(r"-?\d+,0\d", text) for text in numbers)
+    return plain or decimal == "comma" or is_heading(title)
+
+
+def is_heading(text: str) -> bool:
+    """Whether a text on its own is a known heading, and not a title."""
+    known = heading(text)
+    words = [word for word in known.words if not heading(word).is_unit]
+    return bool(known.role or known.side or known.has("events?")) and len(words) <= 2
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    # A tie goes to the wider: a row is cut short more often than it grows.
+    counts = Counter(len(row) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def trimmed(row: Row) -> Row:
+    return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=0)]
+
+
+def find_layout(file: File, head: list[Row], tail: list[Row], lines: Sequence[int]) -> Layout:
+    """Where the table begins among the first rows. ``tail`` has some later ones."""
+    with_numbers = [row for row in head + tail if any(map(is_number, row))]
+    if not with_numbers:
+        raise file.error("holds no rows of numbers")
+    width = _usual_width(with_numbers)
+    numeric = _numeric_columns([row for row in with_numbers if len(row) == width])
+    start = _first_data_row(head, width, numeric)
+    if start is None:
+        raise file.error("has no table of numbers with rows of one length near its top")
+    header = next((i for i in reversed(range(start)) if not _is_units(head, i, width)), None)
+    if header is not None and width == 1 and not is_heading(head[header][0]):
+        header = None
+    if header is None:
+        return Layout([""] * width, None, start, numeric)
+    row = trimmed(head[header])
+    if len(row) == width - 1 == len(head[header]) and 0 not in numeric and not _names_rows(row[0]):
+        row = ["", *row]  # R leaves out the heading of the row names.
+    if len(row) <= numeric[-1] and sum(is_heading(cell) for cell in row) >= 2:
+        cause = f"has more cells than the {len(row)} headings; is there a comma inside a number?"
+        wide = next((i for i in range(start, len(head)) if any(head[i][len(row) :])), start)
+        raise file.error(cause, int(lines[wide]))
+    if len(row) <= numeric[-1]:
+        return Layout([""] * width, None, start, numeric)
+    above = head[header - 1] if header and len(trimmed(head[header - 1])) > 1 else []
+    return Layout(_joined(row, above, head[header + 1 : start], width), header, start, numeric)
+
+
+def _names_rows(cell: str) -> bool:
+    return heading(cell).role in {"sphere", "name", "channel"}
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    numeric = []
+    for index, column in enumerate(zip(*rows, strict=True)):
+        # The first row may be a header with numbers in it, and the last one a total.
+        cells = (
+            [cell for cell in column[len(rows) > 1 :] if heading(cell[:9]).role != "total"]
+            if index == 0
+            else column
+        )
+        numbers, words = sum(map(is_number, cells)), sum(map(is_word, cells))
+        if numbers and numbers >= words and not (index == 0 and any(map(is_sphere, column))):
+            numeric.append(index)
+    return numeric or [len(rows[0]) - 1]
+
+
+def _first_data_row(rows: list[Row], width: int, numeric: list[int]) -> int | None:
+    def is_data(row: Row) -> bool:
+        if not any(map(is_word, row)):
+            return any(map(is_number, row))
+        first = next((row[i] for i in numeric if i < len(row) and row[i]), "?")
+        fits = numeric[-1] < len(row) and len(trimmed(row)) <= width
+        return any(map(is_number, row)) and not is_word(first) and fits
+
+    def is_header(row: Row) -> bool:
+        full = numeric[-1] < len(row) and all(is_word(row[i]) for i in numeric)
+        return full and any(map(is_heading, row[:8] + row[-8:]))
+
+    start = next((index for index, row in enumerate(rows) if is_data(row)), None)
+    header = next((index for index, row in enumerate(rows) if is_header(row)), None)
+    if header is None or start is None:
+        return start
+    # "Operator, 7" above the header is no reading.
+    if any(is_data(row) and (not is_word(row[0]) or is_sphere(row[0])) for row in rows[:header]):
+        return start
+    # Below the header, a row with a mistyped number must not pass for another title.
+    for index in range(header + 1, len(rows)):
+        row = rows[index]
+        lone = width == 1 and not is_heading(row[0])
+        gaps = width > 1 and any(row) and not any(is_word(row[i]) for i in numeric if i < len(row))
+        if not _is_units(rows, index, width) and (
+            any(map(is_number, row)) or lone or gaps or (is_sphere(row[0]) and 0 not in numeric)
+        ):
+            return index
+    return start
+
+
+def _is_units(rows: list[Row], index: int, width: int) -> bool:
+    """Whether a row only gives the units of the headings above it."""
+    if index == 0 or len(trimmed(rows[index - 1])) < min(width, 2):
+        return False
+    if width == 1 and not is_heading(rows[index - 1][0]):
+        return False
+    return all(
+        not is_number(cell)
+        and not is_sphere(cell)
+        and (cell in {"", "-"} or cell[0] in "([" or (not is_gap(cell) and heading(cell).is_unit))
+        for cell in rows[index]
+    )
+
+
+def _joined(row: Row, above: Row, units: list[Row], width: int) -> Row:
+    """Each heading with its unit, and with the group's name where it has none of its own."""
+    headings = []
+    for index in range(max(width, len(row))):
+        own, group, *below = (
+            each[index] if index < len(each) else "" for each in (row, above, *units)
+        )
+        if not own or (not is_number(own) and heading(own).is_unit and is_heading(group)):
+            own = f"{group} {own}"
+        unit = "".join(cell for cell in below if not is_gap(cell)).strip("()[]")
+        headings.append(printable(f"{own} ({unit})" if unit else own))
+    return headings

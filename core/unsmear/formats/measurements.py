@@ -1,0 +1,145 @@
+"""A measurement from its files: one run, a run and its background, or a file for each sphere."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from unsmear.channels import channel_key
+from unsmear.errors import InputError, listing
+from unsmear.formats import analysers, events, numpy_files, readings, root, umg
+from unsmear.formats.files import File, Found, Notes, choose, only
+from unsmear.formats.forms import MeasurementForm
+from unsmear.formats.headings import heading
+from unsmear.formats.quantities import PER_CHANNEL, are_whole, by_channel
+
+
+def read(files: Sequence[File], form: MeasurementForm, notes: Notes) -> Found:
+    if analysers.are_spheres(files, form):
+        return analysers.read_spheres(files, form, notes)
+    for field in ("signal", "roi"):
+        if getattr(form, field):
+            raise InputError(field, f"is for analyser files: {listing(analysers.LOADERS)}")
+    wanted = _one_background(form)
+    if len(files) == 1:
+        found = _run(files[0], form, notes)
+        if wanted and files[0].suffix != ".root":
+            raise InputError("background", "names a second file, but only one was sent")
+        if wanted:
+            found["background"] = root.read_background(files[0], wanted, form, notes)
+        return found
+    signal, background = _signal_and_background(files, wanted, notes)
+    found = _run(signal, form, notes)
+    if found.get("background") and signal.suffix not in analysers.LOADERS:
+        raise signal.error("has a background of its own, so it takes no second one")
+    return found | {"name": signal.base_name, "background": _run(background, form, notes)}
+
+
+def _one_background(form: MeasurementForm) -> str | None:
+    if isinstance(form.background, dict) or len(form.background or ()) > 1:
+        raise InputError("background", "must be one name, unless each analyser file is a sphere's")
+    return form.background[0] if form.background else None
+
+
+def _signal_and_background(
+    files: Sequence[File], wanted: str | None, notes: Notes
+) -> tuple[File, File]:
+    if len(files) > 2:
+        only(files)
+    names = [file.base_name for file in files]
+    marked = [index for index, file in enumerate(files) if heading(file.stem).is_background]
+    if wanted is not None:
+        index = choose(files[0], "background", File(wanted, b"").base_name, names, "file")
+    elif len(marked) == 1:
+        index = marked[0]
+        notes["background_by_name"] = f"{names[index]} was read as the background, by its name."
+    else:
+        raise InputError("background", f"say which of {' and '.join(names)} is the background")
+    return files[1 - index], files[index]
+
+
+def _run(file: File, form: MeasurementForm, notes: Notes) -> Found:
+    readers = {".ibu": umg.read_ibu, ".phs": umg.read_phs, ".root": root.read_measurement}
+    if file.suffix in readers:
+        return readers[file.suffix](file, form, notes)
+    if file.suffix in analysers.LOADERS:
+        return analysers.read_spectrum(file, form, notes)
+    if file.suffix == ".npz":
+        names = numpy_files.arrays(file).keys()
+        if not form.events and (names & set(readings.QUANTITIES) or "events" in names):
+            return numpy_files.read_fields(file, form, notes)
+        return events.measurement(file, numpy_files.event_lists(file, form, notes), form, notes)
+    table = numpy_files.any_table(file, form, notes)
+    if file.suffix == ".npy" and not any(table.headings) and not form.events:
+        if form.quantity is None and are_whole(table.values):
+            cause = "holds whole numbers, which may be counts or events; give 'quantity'"
+            raise file.error(cause, field="quantity")
+        if form.quantity in {None, "events"}:
+            notes["array_is_events"] = f"Each row of {file.base_name} was read as one event."
+            lists = events.named_after(File("events", b""), events.table_lists(table))
+            return events.measurement(file, lists, form, notes)
+    if readings.holds_events(table, form):
+        return events.measurement(file, events.table_lists(table), form, notes)
+    return readings.read(table, form, notes)
+
+
+def complete(found: Found, form: MeasurementForm, notes: Notes) -> None:
+    """Give the background its time, and every list its channel names."""
+    background = found.get("background")
+    if isinstance(background, dict):
+        _time_background(found, background, form, notes)
+    elif form.background_live_time is not None:
+        raise InputError("background_live_time", "there is no background")
+    for exposure in (found, background) if isinstance(background, dict) else (found,):
+        _align(exposure, form)
+    if isinstance(background, dict):
+        _cover_signal(found, background, notes)
+
+
+def _time_background(found: Found, background: Found, form: MeasurementForm, notes: Notes) -> None:
+    if form.background_live_time is not None:
+        if background.get("live_time") is not None:
+            raise InputError("background_live_time", "the file states it already; drop this field")
+        background["live_time"] = form.background_live_time
+    if background.get("live_time") is not None or background.get("rates") is not None:
+        return
+    if form.live_time is not None:
+        background["live_time"] = form.live_time
+        notes["background_time"] = "The background was taken to have the same live time."
+    elif found.get("live_time") is not None or found.get("rates") is not None:
+        raise InputError("background_live_time", "is needed to scale the background, in seconds")
+
+
+def _align(exposure: Found, form: MeasurementForm) -> None:
+    """Check that the lists are equally long, and turn them into maps if the channels have names."""
+    values = next((exposure[k] for k in readings.QUANTITIES if exposure.get(k) is not None), None)
+    if not isinstance(values, np.ndarray | dict):
+        return
+    names = list(values) if isinstance(values, dict) else form.channels
+    if isinstance(values, dict) and form.channels:
+        raise InputError("channels", "the file names its channels already; drop this field")
+    if names is not None and len(names) != len(values):
+        raise InputError("channels", f"has {len(names)} names for {len(values)} readings")
+    for field in PER_CHANNEL:
+        given = exposure.get(field)
+        if isinstance(given, np.ndarray) and given.shape != (len(values),):
+            cause = f"'{field}' has {given.size} values for {len(values)} readings"
+            raise InputError(field if field in form.model_fields_set else "file", cause)
+    if names is not None:
+        lists = {field: exposure[field] for field in PER_CHANNEL if field in exposure}
+        exposure |= by_channel(File("'channels'", b""), lists, names)
+
+
+def _cover_signal(found: Found, background: Found, notes: Notes) -> None:
+    """Check that the background has the signal's channels."""
+    signal, blank = (
+        next((run[k] for k in readings.QUANTITIES if run.get(k) is not None), None)
+        for run in (found, background)
+    )
+    if isinstance(signal, dict) and isinstance(blank, dict):
+        measured = {channel_key(name) for name in blank}
+        if bare := [name for name in signal if channel_key(name) not in measured]:
+            notes["background_missing"] = f"No background was measured for {listing(bare)}."
+    elif isinstance(signal, np.ndarray) and isinstance(blank, np.ndarray):
+        if len(signal) != len(blank) and background.get("channel_edges") is None:
+            cause = f"the background has {len(blank)} channels, but the signal has {len(signal)}"
+            raise InputError("file", cause)

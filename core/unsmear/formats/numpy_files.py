@@ -1,0 +1,100 @@
+"""NumPy's .npy and .npz files. Arrays of objects are pickles, and are never loaded."""
+
+import io
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from unsmear import limits
+from unsmear.arrays import Floats
+from unsmear.formats.events import EventList, table_lists
+from unsmear.formats.files import File, Found, Notes, shown
+from unsmear.formats.forms import Form
+from unsmear.formats.table import Table
+from unsmear.formats.tables import read_table, with_headings
+
+_MAX_ARRAYS = 1_000
+_MAX_VALUES = 3 * limits.MAX_EVENT_VALUES
+
+
+def any_table(file: File, form: Form, notes: Notes) -> Table:
+    """A table from text, a workbook or a .npy file."""
+    if file.suffix != ".npy":
+        return read_table(file, form, notes)
+    array = _load(file, lambda: io.BytesIO(file.content), len(file.content))
+    names = array.dtype.names or ()
+    columns = [_floats(file, array[name], name) for name in names]
+    if (
+        array.ndim not in ((1,) if names else (1, 2))
+        or not array.size
+        or any(c.ndim > 1 for c in columns)
+    ):
+        raise file.error(f"has the shape {array.shape}, but must be a list or a table of numbers")
+    values = np.column_stack(columns) if names else _floats(file, array, file.stem)
+    values = values.reshape(len(array), -1)
+    file.check_size(values.shape[1], limits.MAX_CHANNELS, "columns (give a row for each event)")
+    table = Table.of(file, values)
+    return with_headings(replace(table, headings=list(names)) if names else table, form)
+
+
+def event_lists(file: File, form: Form, notes: Notes) -> list[EventList]:
+    """The arrays of a .npz file, or the columns of any table."""
+    if file.suffix != ".npz":
+        return table_lists(any_table(file, form, notes))
+
+    def load(name: str, array: Callable[[], NDArray[Any]], gaps: bool) -> Floats:
+        return np.atleast_1d(_floats(file, array(), name))
+
+    return [EventList(name, partial(load, name, array)) for name, array in arrays(file).items()]
+
+
+def read_fields(file: File, form: Form, notes: Notes) -> Found:
+    """A .npz file whose arrays are named as the input's fields."""
+    loaded = {name: load() for name, load in arrays(file).items()}
+    return {
+        name: _floats(file, array, name)
+        if array.ndim and array.dtype.kind != "U"
+        else array.tolist()
+        for name, array in loaded.items()
+    }
+
+
+def arrays(file: File) -> dict[str, Callable[[], NDArray[Any]]]:
+    """The arrays of a .npz file by name, each unpacked only when it is called for."""
+    with file.parsed_as("a .npz file"):
+        archive = file.archive()
+    file.check_size(len(archive.infolist()), _MAX_ARRAYS, "arrays")
+    return {
+        member.filename.removesuffix(".npy"): partial(
+            _load, file, partial(archive.open, member), member.file_size
+        )
+        for member in archive.infolist()
+    }
+
+
+def _load(file: File, opener: Callable[[], IO[bytes]], size: int) -> NDArray[Any]:
+    with file.parsed_as("a NumPy array"), opener() as stream:
+        first = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
+            stream
+        )
+        if dtype.hasobject:
+            raise file.error("holds Python objects, which are never loaded; save arrays of numbers")
+        file.check_size(math.prod(max(length, 1) for length in shape), _MAX_VALUES, "values")
+        promised, left = math.prod(shape) * max(dtype.itemsize, 1), size - stream.tell()
+        if promised > left:
+            raise file.error(f"is cut short: an array of {promised:,} bytes has only {left:,}")
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
+
+
+def _floats(file: File, array: NDArray[Any], name: str) -> Floats:
+    if array.dtype.kind not in "biuf":
+        raise file.error(f"{shown(name)} must hold real numbers, not {shown(array.dtype)}")
+    return array.astype(np.float64, copy=False)

@@ -1,0 +1,148 @@
+"""From files and form fields to an input: which reader takes a file, and what the form adds."""
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+
+from unsmear.errors import InputError, listing
+from unsmear.formats import events, measurements, numpy_files, responses, root, spectra, umg
+from unsmear.formats.analysers import LOADERS
+from unsmear.formats.files import MAX_FILES, File, Found, Notes, only
+from unsmear.formats.forms import FORMS, DetectorForm, Form, SimulationForm, SpectrumForm
+from unsmear.model import Input
+from unsmear.request import INPUT_MODELS, InputKind
+
+# Any other ending may hold any kind of input.
+_HOLDS: dict[str, InputKind] = {
+    ".fmt": "detector",
+    ".rsp": "detector",
+    ".ibu": "measurement",
+    ".phs": "measurement",
+    ".flu": "spectrum",
+    **dict.fromkeys(LOADERS, "measurement"),
+}
+# Form fields that point into a file, though the input has a field of the same name.
+_POINTERS = {"name", "truth", "measured", "events", "weights", "background"}
+
+
+def read(kind: InputKind, files: Sequence[File], fields: Mapping[str, str]) -> Input:
+    """Read an upload. The ``field`` of an ``InputError`` is the one to give, or ``file``."""
+    form: Any = FORMS[kind].parse({k: text.strip() for k, text in fields.items() if text.strip()})
+    _check_files(kind, files)
+    notes: Notes = {}
+    # Whatever overflows is refused by the input's own checks.
+    with np.errstate(all="ignore"):
+        if any(file.suffix == ".json" for file in files):
+            found = _json(only(files))
+        else:
+            found = _READERS[kind](files, form, notes)
+        _add_form(found, form, INPUT_MODELS[kind])
+        if kind == "measurement":
+            measurements.complete(found, form, notes)
+        return _validated(INPUT_MODELS[kind], _with_origin(found, files, form, notes), files, form)
+
+
+def _check_files(kind: InputKind, files: Sequence[File]) -> None:
+    if not 1 <= len(files) <= MAX_FILES:
+        raise InputError("file", f"send between 1 and {MAX_FILES:,} files, not {len(files):,}")
+    for file in files:
+        if not file.content or file.content.isspace():
+            raise file.error("is empty")
+        if _HOLDS.get(file.suffix, kind) != kind:
+            raise file.error(f"a {file.suffix} file holds a {_HOLDS[file.suffix]}, not a {kind}")
+
+
+def _json(file: File) -> Found:
+    try:
+        found = orjson.loads(file.content.decode("utf-8-sig", errors="replace"))
+    except orjson.JSONDecodeError as error:
+        raise file.error(f"is not valid JSON: {error.msg}", error.lineno) from None
+    if not isinstance(found, dict):
+        raise file.error("must hold one JSON object, with the fields of the API")
+    return found
+
+
+def _detector(files: Sequence[File], form: DetectorForm, notes: Notes) -> Found:
+    readers = {
+        ".fmt": umg.read_fmt,
+        ".rsp": umg.read_rsp,
+        ".root": root.read_response,
+        ".npz": numpy_files.read_fields,
+    }
+    special = next((readers[file.suffix] for file in files if file.suffix in readers), None)
+    return special(only(files), form, notes) if special else responses.read(files, form, notes)
+
+
+def _spectrum(files: Sequence[File], form: SpectrumForm, notes: Notes) -> Found:
+    readers = {".flu": umg.read_flu, ".root": root.read_spectrum, ".npz": numpy_files.read_fields}
+    special = next((readers[file.suffix] for file in files if file.suffix in readers), None)
+    return special(only(files), form, notes) if special else spectra.read(files, form, notes)
+
+
+def _simulation(files: Sequence[File], form: SimulationForm, notes: Notes) -> Found:
+    lists: list[events.EventList] = []
+    for file in files:
+        if file.suffix == ".root":
+            lists += root.event_lists(file, form)
+        else:
+            own = numpy_files.event_lists(file, form, notes)
+            lists += events.named_after(file, own) if len(files) > 1 else own
+    return events.simulation(files[0], lists, form, notes)
+
+
+_READERS: dict[InputKind, Callable[[Sequence[File], Any, Notes], Found]] = {
+    "detector": _detector,
+    "measurement": measurements.read,
+    "simulation": _simulation,
+    "spectrum": _spectrum,
+}
+
+
+def _add_form(found: Found, form: Form, model: type[Input]) -> None:
+    """Fill in what the files do not say. A form that contradicts them is a mistake in one."""
+    for field in sorted((form.model_fields_set & model.model_fields.keys()) - _POINTERS):
+        given, stated = getattr(form, field), found.get(field)
+        if stated is None:
+            found[field] = given
+        elif not _agree(given, stated):
+            says = f"'{stated}'"[:80] if isinstance(stated, str | float | int) else "otherwise"
+            raise InputError(field, f"the file says {says}; drop this field or correct the file")
+
+
+def _agree(given: Any, stated: Any) -> bool:
+    if isinstance(stated, dict) and isinstance(given, float):
+        return all(value == given for value in stated.values())
+    if isinstance(given, float) and isinstance(stated, np.ndarray):
+        return bool((stated == given).all())
+    plain = [item.tolist() if isinstance(item, np.ndarray) else item for item in (given, stated)]
+    return bool(plain[0] == plain[1])
+
+
+def _with_origin(found: Found, files: Sequence[File], form: Form, notes: Notes) -> Found:
+    sources = [
+        {"name": file.base_name, "sha256": hashlib.sha256(file.content).hexdigest()}
+        for file in files
+    ]
+    name = found.get("name") or files[0].base_name
+    noted = [{"code": code, "message": message} for code, message in notes.items()]
+    return found | {
+        "name": form.name or name,
+        "files": sources,
+        "notes": noted or found.get("notes"),
+    }
+
+
+def _validated(model: type[Input], found: Found, files: Sequence[File], form: Form) -> Input:
+    try:
+        return model.parse(found)
+    except InputError as error:
+        field = error.field.partition(".")[0]
+        if field in form.model_fields_set or (
+            field in type(form).model_fields and field not in found
+        ):
+            raise InputError(field, error.cause) from None
+        names = listing(file.base_name for file in files)
+        raise InputError("file", f"{names}: {error}") from None

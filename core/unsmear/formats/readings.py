@@ -1,0 +1,201 @@
+"""Readings from a table with a row, or a column, for each channel."""
+
+import numpy as np
+
+from unsmear import limits
+from unsmear.arrays import Floats
+from unsmear.errors import listing
+from unsmear.formats.axes import take_axis
+from unsmear.formats.files import Found, Notes, shown
+from unsmear.formats.forms import MeasurementForm
+from unsmear.formats.headings import heading, is_sphere
+from unsmear.formats.quantities import by_channel, with_uncertainties
+from unsmear.formats.table import Table
+from unsmear.formats.tables import ask_for_columns
+
+QUANTITIES = ("counts", "net_counts", "rates")
+_READ = (*QUANTITIES, "values", "error", "live_time", "real_time", "time", "monitor", "dead_time")
+_EXAMPLE = "sphere, counts, live_time"
+
+
+def holds_events(table: Table, form: MeasurementForm) -> bool:
+    if form.events or form.quantity:
+        return bool(form.events) or form.quantity == "events"
+    if table.find(*QUANTITIES, "sphere", "channel") or any(
+        is_sphere(t[0]) for t in table.texts.values()
+    ):
+        return False
+    titles = [heading(table.headings[index]) for index in table.numeric]
+    if any(title.side == "measured" or title.has("events?") for title in titles):
+        return not table.find("values")
+    others = [title for title in titles if title.role not in {"weights", "index"}]
+    return len(others) == 1 and others[0].role == "energy"
+
+
+def read(table: Table, form: MeasurementForm, notes: Notes) -> Found:
+    table.file.check_size(len(table), limits.MAX_CHANNELS, "channels")
+    axis, table = take_axis(_upright(table))
+    names, table = _take_names(table, by_axis=axis is not None)
+    columns = _columns_by_role(table, notes)
+    found = _exposure(table, columns[False], form, notes)
+    if columns[True]:
+        found["background"] = _exposure(table, columns[True], form.replace(quantity=None), notes)
+    if axis is None:
+        return found if names is None else by_channel(table.file, found, names)
+    edges = axis.edges(len(table), form, notes)
+    for exposure in (found, found.get("background", {})):
+        exposure |= {k: v[axis.order] for k, v in exposure.items() if isinstance(v, np.ndarray)}
+    return found | {"channel_edges": edges, "channel_unit": axis.unit}
+
+
+def _upright(table: Table) -> Table:
+    """The table with a row for each channel."""
+    labels = next(iter(table.texts.values()), None)
+    across = sum(map(is_sphere, table.headings)) > 1
+    if labels and not table.find(*QUANTITIES) and len(table) < 16:
+        if any(heading(label).role in (*QUANTITIES, "values") for label in labels):
+            return table.transposed(labels)
+    if across and len(table) > 1:
+        cause = f"has a column for each sphere and {len(table)} rows; label them, such as counts"
+        raise table.file.error(f"{cause} and live_time, or send one measurement at a time")
+    lone_row = len(table) == 1 and not labels and not any(table.headings)
+    return table.transposed() if across or lone_row else table
+
+
+def _take_names(table: Table, by_axis: bool) -> tuple[list[str] | None, Table]:
+    titled = [*table.find("sphere"), *table.find("channel"), *table.find("name")]
+    untitled = [i for i in table.texts if heading(table.headings[i]).role is None]
+    sized = [index for index in (*titled, *untitled) if is_sphere(table.texts.get(index, [""])[-1])]
+    distinct = [i for i in untitled if len(set(table.texts[i])) == len(table)]
+    labels = [*sized, *titled, *distinct]
+    numbering = [
+        index
+        for index in table.numeric
+        if table.counts_up(index)
+        and len(table.numeric) > 1
+        and (
+            index in table.find("index")
+            or (index == 0 and not table.headings[0] and len(table) > 2)
+        )
+    ]
+    rest = table.without([*labels, *untitled, *numbering])
+    if by_axis or not labels:
+        return None, rest
+    # Channels that are only numbered are the detector's, in its order.
+    numbered = len(table) > 1 and table.counts_up(labels[0])
+    return None if numbered else table.names(labels[0]), rest
+
+
+def _columns_by_role(table: Table, notes: Notes) -> dict[bool, dict[str, int]]:
+    """The columns of the signal (``False``) and of the background (``True``)."""
+    columns: dict[bool, dict[str, int]] = {False: {}, True: {}}
+    unused = []
+    for index, text in enumerate(table.headings):
+        title = heading(text)
+        if title.role not in _READ or (title.role == "time" and _is_clock(table, index)):
+            unused += [index] * (index not in table.texts)
+        elif title.role in columns[title.is_background]:
+            twin = table.headings[columns[title.is_background][title.role]]
+            raise ask_for_columns(table, f"has both {shown(twin)} and {shown(text)}", _EXAMPLE)
+        else:
+            columns[title.is_background][title.role] = index
+    if not _values_in(columns[False]) and _values_in(columns[True]) and not unused:
+        columns = {False: columns[False] | columns[True], True: {}}  # A background's own file.
+    if not _values_in(columns[False]):
+        if len(unused) != 1:
+            raise ask_for_columns(table, "does not say which column has the readings", _EXAMPLE)
+        columns[False]["values"] = unused.pop()
+    if unused:
+        names = listing(shown(table.headings[index] or table.columns[index]) for index in unused)
+        notes["columns_not_read"] = (
+            f"These columns of {table.file.base_name} were not read: {names}."
+        )
+    return columns
+
+
+def _is_clock(table: Table, index: int) -> bool:
+    """Whether a column headed "time" tells when, and not how long."""
+    return index in table.texts and heading(table.headings[index]).words == ("time",)
+
+
+def _values_in(columns: dict[str, int]) -> list[str]:
+    return [role for role in QUANTITIES if role in columns] or ["values"] * ("values" in columns)
+
+
+def _exposure(table: Table, columns: dict[str, int], form: MeasurementForm, notes: Notes) -> Found:
+    times = _times(table, columns, notes)
+    role = _chosen_role(table, columns, form, "live_time" in times)
+    title = heading(table.headings[columns[role]])
+    values = table.column(columns[role], signed=role != "counts" or "error" in columns)
+    errors = _errors(table, columns["error"], values) if "error" in columns else None
+    quantity: str | None = role
+    if role == "values" or (role == "counts" and errors is not None):
+        quantity = form.quantity
+    scale = 1 / (title.seconds or 1) if role == "rates" else 1
+    scaled = None if errors is None else errors * scale
+    found = with_uncertainties(
+        table.file, values * scale, scaled, quantity, notes if role == "values" else {}
+    )
+    if "monitor" in columns:
+        found["monitor"] = table.column(columns["monitor"], signed=False)
+    if "rates" not in found:
+        return found | times
+    if errors is None and "live_time" in times and form.uncertainties is None:
+        notes["rate_uncertainties"] = "The rates were given the Poisson errors of their live times."
+        counts = np.maximum(found["rates"] * times["live_time"], 1)
+        found["uncertainties"] = np.sqrt(counts) / times["live_time"]
+    return found
+
+
+def _chosen_role(table: Table, columns: dict[str, int], form: MeasurementForm, timed: bool) -> str:
+    roles = _values_in(columns)
+    if not roles:
+        raise ask_for_columns(table, "has a background's time but no readings for it", _EXAMPLE)
+    if len(roles) > 1 and "error" in columns:
+        cause = "has several kinds of reading, and its uncertainties may belong to any"
+        raise ask_for_columns(table, cause, "sphere, -, rate, uncertainty")
+    if form.quantity in roles:
+        return str(form.quantity)
+    if (
+        form.quantity
+        and roles != ["values"]
+        and {form.quantity, *roles} != {"counts", "net_counts"}
+    ):
+        raise table.file.error(f"holds {listing(roles)}, not {form.quantity}", field="quantity")
+    # Rates beside counts and times only repeat them.
+    if len(roles) > 1 and not (roles == ["counts", "rates"] and timed):
+        raise table.file.error(f"holds {listing(roles)}; give 'quantity'", field="quantity")
+    return roles[0]
+
+
+def _errors(table: Table, index: int, values: Floats) -> Floats:
+    title = heading(table.headings[index])
+    errors = table.column(index, gaps=True, signed=False)
+    if title.has("%|percent|pct"):
+        return errors * abs(values) / 100
+    if not title.has("rel|relative|frac|fractional"):
+        return errors
+    if (errors > 1).any():
+        raise ask_for_columns(table, "has relative errors above 1", "sphere, rate, error %")
+    return errors * abs(values)
+
+
+def _times(table: Table, columns: dict[str, int], notes: Notes) -> Found:
+    times = {
+        role: table.column(index, signed=False) * (heading(table.headings[index]).seconds or 1)
+        for role, index in columns.items()
+        if role in {"live_time", "real_time", "time"}
+    }
+    plain = times.pop("time", None)
+    if "live_time" in times or (plain is None and not times):
+        return times
+    clock = times.get("real_time", plain)
+    if "dead_time" in columns:
+        title = heading(table.headings[columns["dead_time"]])
+        if not title.has("%|percent|pct"):
+            cause = "does not say that its dead time is in percent"
+            raise ask_for_columns(table, cause, "sphere, counts, real_time, dead_time %")
+        dead = table.column(columns["dead_time"], signed=False) / 100
+        return {"real_time": clock, "live_time": clock * (1 - dead)}
+    notes["time_is_live"] = f"The times in {table.file.base_name} were read as live times."
+    return times | {"live_time": clock if plain is None else plain}

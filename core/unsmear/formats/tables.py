@@ -1,0 +1,281 @@
+"""Reading a table from text or a workbook."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from unsmear import limits
+from unsmear.arrays import Floats, Indices
+from unsmear.errors import InputError
+from unsmear.formats.cells import Mark, MarkFinder, is_number, is_word, to_number
+from unsmear.formats.files import File, Notes, printable, shown
+from unsmear.formats.forms import Form
+from unsmear.formats.headings import heading, is_sphere
+from unsmear.formats.layout import (
+    BLANKS,
+    Layout,
+    Row,
+    find_layout,
+    find_separator,
+    is_heading,
+    split,
+    trimmed,
+)
+from unsmear.formats.sheets import read_sheet
+from unsmear.formats.table import Table
+
+_MAX_COLUMNS = limits.MAX_CHANNELS + 16
+_MAX_CELLS = limits.MAX_RESPONSE_CELLS + 10 * _MAX_COLUMNS
+_CELLS_AT_ONCE = 50_000
+_HEAD, _TAIL = 200, 20  # rows looked at to find the layout
+_REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|%|!|sep=.\s*$)")
+_UNREAD = {".xls": "an old Excel file", ".ods": "an OpenDocument file", ".pdf": "a PDF file"}
+
+
+class _Source:
+    """The rows that are not blank, as lines of text or lists of a sheet's cells."""
+
+    def __init__(self, file: File, items: list[Any], lines: Indices) -> None:
+        self.file, self.items, self.lines = file, items, lines
+        self.first_column = 1
+        self.separator: str | None = None
+        self.remarks: list[tuple[int, str]] = []
+
+    def cells(self, item: Any) -> Sequence[Any]:
+        return item if self.separator is None else split(item, self.separator)
+
+    def row(self, item: Any) -> Row:
+        return [_as_text(cell) for cell in self.cells(item)]
+
+
+def _as_text(cell: Any) -> str:
+    if type(cell) is float:
+        return repr(cell).removesuffix(".0")
+    return str(getattr(cell, "value", cell)).strip()
+
+
+def read_table(file: File, form: Form, notes: Notes) -> Table:
+    if file.suffix in _UNREAD:
+        raise file.error(f"is {_UNREAD[file.suffix]}; save the table as .xlsx or CSV")
+    is_workbook = file.suffix in {".xlsx", ".xlsm"} or file.content.startswith(b"PK\3\4")
+    source = _sheet(file, form) if is_workbook else _text(file, form)
+    layout = _layout(source)
+    start, end = layout.start, _end(source, layout, notes)
+    width = len(layout.headings)
+    file.check_size((end - start) * width, _MAX_CELLS, "cells")
+    mark = form.decimal or _decimal_mark(source, layout, end)
+    table = Table(
+        file,
+        layout.headings,
+        np.full((end - start, width), np.nan),
+        source.lines[start:end],
+        np.arange(width) + source.first_column,
+        mark=mark,
+    )
+    _fill(table, source, source.items[start:end], layout.numeric)
+    return with_headings(table, form)
+
+
+def with_headings(table: Table, form: Form) -> Table:
+    """The table under the form's headings, less the columns that are blank or to be skipped."""
+    table = table.without(
+        index
+        for index in np.flatnonzero(np.isnan(table.values[0]))
+        if not table.headings[index]
+        and index not in table.faults
+        and np.isnan(table.values[:, index]).all()
+    )
+    given = form.columns or []
+    if len(given) > len(table.headings):
+        cause = f"has {len(table.headings)} columns, but {len(given)} headings were given"
+        raise table.file.error(cause, field="columns")
+    table = replace(table, headings=[*given, *table.headings[len(given) :]])
+    table = table.without(index for index, text in enumerate(given) if text == "-")
+    if not table.numeric:
+        raise table.file.error("has no column of numbers")
+    return table
+
+
+def _sheet(file: File, form: Form) -> _Source:
+    rows, (top, left) = read_sheet(file, form.sheet)
+    kept = [index for index, row in enumerate(rows) if any(map(_as_text, row))]
+    source = _Source(file, [rows[i] for i in kept], np.array(kept, dtype=np.intp) + top + 1)
+    source.first_column = left + 1
+    return source
+
+
+def _text(file: File, form: Form) -> _Source:
+    lines = file.lines()
+    if max(map(len, lines)) > _MAX_COLUMNS:
+        for mark in ",;\t| ":
+            most = max(line.count(mark) for line in lines) // (16 if mark == " " else 1)
+            file.check_size(most, _MAX_COLUMNS, "columns")
+    # Nearly every line of a large table starts with a digit, and needs no closer look.
+    doubtful = [index for index, line in enumerate(lines) if not "0" <= line < ":"]
+    remarks = [index for index in doubtful if _REMARK.match(lines[index])]
+    kept = np.ones(len(lines), dtype=bool)
+    kept[remarks] = False
+    kept[[index for index in doubtful if not lines[index].strip(' \t\xa0,;|"-=:+')]] = False
+    places = np.flatnonzero(kept)
+    source = _Source(file, [lines[index] for index in places.tolist()], places + 1)
+    source.remarks = [(index + 1, lines[index]) for index in remarks[:_HEAD]]
+    sample = source.items[: 2 * _TAIL] + source.items[2 * _TAIL :][-2 * _TAIL :]
+    source.separator = find_separator(sample, form.decimal)
+    return source
+
+
+def _layout(source: _Source) -> Layout:
+    head, budget = [], _CELLS_AT_ONCE // 2
+    for item in source.items[:_HEAD]:
+        head.append(source.row(item))
+        budget -= len(head[-1])
+        if budget < 0 and len(head) > 8:
+            break
+    tail = [source.row(item) for item in source.items[len(head) :][-min(_TAIL, len(head)) :]]
+    layout = find_layout(source.file, head, tail, source.lines.tolist()[:_HEAD])
+    if layout.header is not None or source.separator is None:
+        return layout
+    # NumPy writes a header as a remark, and people type one with other separators than the rows.
+    first = source.lines[layout.start]
+    above = [text.lstrip("#%!/ ") for line, text in source.remarks if line < first][-1:]
+    for text in source.items[: layout.start][-1:] + above:
+        spaced = re.split(r"\s{2,}", text.strip())
+        for row in (spaced, *(trimmed(split(text, mark)) for mark in (",", ";", "\t", BLANKS))):
+            known = sum(is_heading(cell) or is_sphere(cell) for cell in row[:16])
+            if len(row) == len(layout.headings) and 2 * known >= len(row[:16]):
+                return layout._replace(headings=[printable(cell) for cell in row])
+    return layout
+
+
+def _end(source: _Source, layout: Layout, notes: Notes) -> int:
+    """The end of the data, above any totals and closing remarks."""
+    end = len(source.items)
+    while end > max(layout.start + 1, len(source.items) - _TAIL):
+        row = source.row(source.items[end - 1])
+        label = next((cell for cell in row if cell and not is_number(cell)), "")
+        prose = (
+            is_word(row[0]) and " " in " ".join(trimmed(row)) and not re.search(r"\d", "".join(row))
+        )
+        if label and heading(label).role == "total" and label in (trimmed(row)[-1], *row[:1]):
+            notes["total_row"] = (
+                f"Line {source.lines[end - 1]} of {source.file.base_name}, {shown(label)}, "
+                "was not read as data."
+            )
+        elif (
+            not prose or is_sphere(row[0]) or (len(trimmed(row)) > 1 and source.separator != BLANKS)
+        ):
+            break
+        end -= 1
+    return end
+
+
+def _decimal_mark(source: _Source, layout: Layout, end: int) -> Mark:
+    single = len(layout.headings) == 1
+    finder = MarkFinder(source.file, source.separator in {",", BLANKS} and not single)
+    # A header's energies are numbers too.
+    for index in chain(range(layout.start, end), [] if layout.header is None else [layout.header]):
+        item = source.items[index]
+        if source.separator is None:
+            if str not in map(type, item):
+                continue
+        elif (
+            index > _HEAD
+            and "." not in item
+            and ("," not in item or (source.separator == "," and '"' not in item))
+        ):
+            continue
+        for cell in source.cells(item):
+            if isinstance(cell, str) and (
+                mark := finder.see(int(source.lines[index]), cell.strip())
+            ):
+                return mark
+    return finder.conclude()
+
+
+def _fill(table: Table, source: _Source, items: list[Any], numeric: list[int]) -> None:
+    width = len(table.headings)
+    named = table.find("sphere", "name")
+    # A column with no number in the rows that were sampled may still have some further down.
+    others = sorted(set(range(width)) - set(numeric))
+    texts: dict[int, list[str]] = {index: [] for index in {*others, *named}}
+    step = max(_CELLS_AT_ONCE // width, 1)
+    for start in range(0, len(items), step):
+        block = items[start : start + step]
+        quick = None if texts else _plain_block(block, source.separator, table.mark)
+        if quick is not None and quick.shape == (len(block), width):
+            table.values[start : start + step] = quick
+            continue
+        rows = [
+            _padded(table, source.cells(item), start + offset, numeric[-1] + 1)
+            for offset, item in enumerate(block)
+        ]
+        for index, cells in texts.items():
+            cells += [_as_text(row[index]) for row in rows]
+        _convert(table, rows, start)
+    for index, cells in texts.items():
+        if index in table.faults:
+            table.texts[index] = (
+                [printable(cell) for cell in cells] if len(cells) < _MAX_COLUMNS else cells
+            )
+
+
+def _plain_block(block: list[Any], separator: str | None, mark: Mark) -> Floats | None:
+    """Rows of nothing but plain numbers and empty cells, at the speed of compiled code."""
+    if separator is None:
+        plain = set(map(type, chain.from_iterable(block))) <= {float, int}
+        return np.array(block, dtype=np.float64) if plain else None
+    text = "\n".join(["", *block, ""])
+    if mark == "comma":
+        if "." in text or separator == ",":
+            return None
+        text = text.replace(",", ".")
+    if separator != BLANKS:
+        for before, after in ((separator, separator),) * 2 + (("\n", separator), (separator, "\n")):
+            text = text.replace(before + after, f"{before}nan{after}")
+    delimiter = None if separator == BLANKS else separator
+    try:
+        return np.loadtxt(
+            text.split("\n"), delimiter=delimiter, comments=None, quotechar='"', ndmin=2
+        )
+    except ValueError:
+        return None
+
+
+def _padded(table: Table, cells: Sequence[Any], row: int, least: int) -> Sequence[Any]:
+    width = len(table.headings)
+    if len(cells) == width:
+        return cells
+    if len(cells) < least or any(map(_as_text, cells[width:])):
+        hint = "is the file cut short?" if len(cells) < width else "is a separator inside a cell?"
+        cause = f"has {len(cells)} cells where the table has {width}; {hint}"
+        raise table.file.error(cause, int(table.rows[row]))
+    return [*cells[:width], *[""] * (width - len(cells))]
+
+
+def _convert(table: Table, rows: list[Sequence[Any]], start: int) -> None:
+    mark = table.mark
+    numbers = [
+        cell
+        if type(cell) is float
+        else to_number(cell if type(cell) is str else _as_text(cell), mark)
+        for cell in chain.from_iterable(rows)
+    ]
+    block = np.array(numbers, dtype=np.float64).reshape(len(rows), -1)
+    table.values[start : start + len(rows)] = block
+    for column in np.flatnonzero(np.isnan(block).any(axis=0)).tolist():
+        cells = numbers[column :: block.shape[1]]
+        if column not in table.faults and None in cells:
+            row = cells.index(None)
+            table.faults[column] = start + row, _as_text(rows[row][column])
+
+
+def ask_for_columns(table: Table, cause: str, example: str) -> InputError:
+    hint = ", or 'decimal' if its commas are decimal marks" * (
+        len(table.headings) == 2 and not any(table.headings)
+    )
+    cause = f"{cause}; give 'columns', such as {example}{hint}"
+    return table.file.error(cause, field="columns")
