@@ -1,7 +1,5 @@
 """The spectrum for the programs of the UMG package."""
 
-import numpy as np
-
 from unsmear.errors import InputError
 from unsmear.exports.record import Record
 from unsmear.formats.umg import write_flu
@@ -11,7 +9,6 @@ from unsmear.result import Result
 def write(result: Result, record: Record) -> bytes:
     if result.edges is None:
         raise InputError("format", "a .flu file holds one dimension only; ask for csv or json")
-    deviations = result.bootstrap_std
     # The verdict leads, since the title is all the room there is, and readers cut it short.
     title = [
         "" if result.verdict == "ok" else result.verdict.replace("_", " ").upper() + ":",
@@ -21,7 +18,7 @@ def write(result: Result, record: Record) -> bytes:
     return write_flu(
         result.edges,
         result.spectrum,
-        np.zeros_like(result.spectrum) if deviations is None else deviations,
+        result.bootstrap_std,
         result.energy_unit,
         " ".join(title).strip(),
     )

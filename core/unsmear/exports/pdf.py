@@ -47,9 +47,7 @@ def write(result: Result, record: Record) -> bytes:
 def _opening(result: Result, record: Record) -> Iterator[Block]:
     provenance = result.provenance
     yield layout.text("Unfolding report", layout.BOLD, 19)
-    seed = None if provenance.seed is None else f"seed {provenance.seed}"
-    origin = [summary.method_name(result), f"Unsmear {provenance.version}", seed]
-    yield layout.text(" · ".join(filter(None, origin)), size=9, colour=MUTED)
+    yield layout.text(summary.origin(result), size=9, colour=MUTED)
     yield layout.banner(
         summary.verdict_headline(result),
         summary.verdict_detail(result),
@@ -69,10 +67,8 @@ def _opening(result: Result, record: Record) -> Iterator[Block]:
 
 
 def _integrals(result: Result) -> Iterator[Block]:
-    rows = list(summary.integral_rows(result))
     yield from layout.heading("Doses and integrals" if summary.has_dose(result) else "Integrals")
-    titles = ("Quantity", "Value", summary.interval_name(result), "Unit")
-    yield layout.table([titles, *rows], (3, 2, 3, 2), strong_rows=min(1, len(rows)))
+    yield layout.table(summary.integral_table(result), (3, 2, 3, 2), strong_rows=1)
     if result.verdict == "upper_limit":
         yield layout.note(f"Each limit is the upper end of the {summary.interval_name(result)}.")
     if summary.has_dose(result):

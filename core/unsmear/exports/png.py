@@ -44,7 +44,7 @@ def _draw_captions(figure: Figure, result: Result, record: Record) -> None:
     caption(LEFT, top - 0.6, drawable(_main_figure(result), 95))
     labels = ",  ".join(f"{key}: {value}" for key, value in record.labels.items())
     caption(LEFT, top - 0.8, drawable(labels, 100), color=MUTED, fontsize=7.5)
-    origin = [f"Unsmear {result.provenance.version}", summary.method_name(result), record.job_id]
+    origin = [summary.origin(result), record.job_id]
     caption(RIGHT, 0.07, " · ".join(filter(None, origin)), color=MUTED, fontsize=6, ha="right")
 
 

@@ -62,8 +62,11 @@ def _typeset(unit: str) -> str:
     return unit.replace("cm2", "cm²")
 
 
-def method_name(result: "Result") -> str:
-    return f"{_METHODS.get(result.method, result.method)}, {result.recipe} recipe"
+def origin(result: "Result") -> str:
+    """What it takes, beside the inputs, to get the same numbers again."""
+    method, provenance = _METHODS.get(result.method, result.method), result.provenance
+    seed = "" if provenance.seed is None else f" · seed {provenance.seed}"
+    return f"{method}, {result.recipe} recipe · Unsmear {provenance.version}{seed}"
 
 
 def interval_name(result: "Result") -> str:
@@ -99,6 +102,10 @@ def verdict_detail(result: "Result") -> str:
         if channels:
             sentences.append(f"{lead}: {', '.join(str(channel) for channel in channels[:10])}.")
     return " ".join(sentences)
+
+
+def integral_table(result: "Result") -> list[IntegralRow]:
+    return [IntegralRow("Quantity", "Value", interval_name(result), "Unit"), *integral_rows(result)]
 
 
 def integral_rows(result: "Result") -> Iterator[IntegralRow]:

@@ -1,0 +1,161 @@
+"""What the server answers, with arrays for lists of numbers.
+
+Fields that a newer server adds are passed over, and can be read from ``raw``.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Json = dict[str, Any]
+Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
+Verdict = Literal["ok", "poor_fit", "upper_limit"]
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    channels: list[str | int]
+    measured: Floats
+    expected: Floats
+    residuals: Floats
+    uncertainties: Floats
+    chi2: float
+    degrees_of_freedom: float
+    p_value: float
+    acceptable: bool
+    worst_channels: list[str | int]
+    suspect_channels: list[str | int]
+
+
+@dataclass(frozen=True)
+class Integral:
+    value: float
+    ci_low: float | None
+    ci_high: float | None
+    unit: str
+    budget: dict[str, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    job_id: str
+    method: str
+    verdict: Verdict
+    unit: str
+    energy_unit: str | None
+    edges: Floats | None = field(repr=False)
+    centroids: Floats | None = field(repr=False)
+    volumes: Floats | None = field(repr=False)
+    spectrum: Floats = field(repr=False)
+    ci_low: Floats | None = field(repr=False)
+    ci_high: Floats | None = field(repr=False)
+    bootstrap_mean: Floats | None = field(repr=False)
+    bootstrap_std: Floats | None = field(repr=False)
+    correlation: Floats | None = field(repr=False)
+    unconstrained_bins: list[int] = field(repr=False)
+    fit: Fit = field(repr=False)
+    integrals: dict[str, Integral] = field(repr=False)
+    diagnostics: Json = field(repr=False)
+    assumptions: list[dict[str, str]] = field(repr=False)
+    provenance: Json = field(repr=False)
+    raw: Json = field(repr=False)
+
+    @classmethod
+    def from_json(cls, job_id: str, tree: Json) -> Self:
+        return _filled(
+            cls,
+            tree,
+            job_id=job_id,
+            fit=_filled(Fit, tree["fit"]),
+            integrals=_integrals(tree),
+            diagnostics=_with_arrays(tree["diagnostics"]),
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    method: str
+    status: Status
+    verdict: Verdict | None
+    labels: dict[str, str]
+    fraction: float
+    stage: str
+    error: str | None
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    raw: Json = field(repr=False)
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in {"queued", "running"}
+
+    @classmethod
+    def from_json(cls, tree: Json) -> Self:
+        times = {
+            name: datetime.fromisoformat(tree[name])
+            for name in ("created_at", "started_at", "ended_at")
+            if tree.get(name)
+        }
+        return _filled(cls, tree | tree["progress"], **times, error=_cause(tree))
+
+
+@dataclass(frozen=True)
+class BatchRow:
+    job_id: str
+    name: str | None
+    status: Status
+    verdict: Verdict | None
+    error: str | None
+    integrals: dict[str, Integral]
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: str
+    ended: bool
+    rows: list[BatchRow] = field(repr=False)
+    """One for each measurement, in their order."""
+    raw: Json = field(repr=False)
+
+    @classmethod
+    def from_json(cls, tree: Json) -> Self:
+        rows = [
+            _filled(BatchRow, item, error=_cause(item), integrals=_integrals(item))
+            for item in tree["items"]
+        ]
+        return cls(tree["id"], tree["status"] == "ended", rows, tree)
+
+
+def _cause(tree: Json) -> str | None:
+    return tree["error"]["detail"] if tree.get("error") else None
+
+
+def _integrals(tree: Json) -> dict[str, Integral]:
+    return {name: _filled(Integral, item) for name, item in tree["integrals"].items()}
+
+
+def _filled(cls: type[_T], tree: Json, **known: Any) -> _T:
+    values = {"raw": tree, **tree, **known}
+    arguments = {}
+    for entry in fields(cls):  # type: ignore[arg-type]
+        value = values.get(entry.name)
+        is_array = value is not None and entry.type in (Floats, Floats | None)
+        arguments[entry.name] = np.array(value, dtype=np.float64) if is_array else value
+    return cls(**arguments)
+
+
+def _with_arrays(tree: Any) -> Any:
+    if isinstance(tree, Mapping):
+        return {name: _with_arrays(value) for name, value in tree.items()}
+    if isinstance(tree, list) and all(isinstance(item, int | float) for item in tree):
+        return np.array(tree)
+    return tree

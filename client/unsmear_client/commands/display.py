@@ -1,0 +1,65 @@
+"""Tables and a progress bar for the terminal. Users' text is never taken as markup."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from unsmear.exports import summary
+
+if TYPE_CHECKING:
+    from unsmear.result import Result
+
+_COLOURS = {"ok": "green", "poor_fit": "red", "upper_limit": "yellow"}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[float, str], None]]:
+    """On standard error, and only where that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    stage_column = TextColumn("{task.description}", markup=False)
+    columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), stage_column
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=1)
+        yield lambda fraction, stage: bar.update(
+            task, completed=fraction, description=summary.printable(stage)
+        )
+
+
+def print_table(rows: Iterable[Sequence[str]], align: str) -> None:
+    """A heading and rows; ``align`` has < or > for each column. No cell is wrapped or cut."""
+    lines = [[summary.printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for index, line in enumerate(lines):
+        cells = (
+            f"{cell:{to}{width}}" for cell, to, width in zip(line, align, widths, strict=False)
+        )
+        _say("  ".join(cells).rstrip(), bold=index == 0)
+
+
+def print_result(result: "Result", job_id: str | None, *, bins: bool) -> None:
+    """The verdict comes last, where a long table cannot scroll it away."""
+    from unsmear.exports.bins import spectrum_table
+
+    if bins:
+        titles, *rows = spectrum_table(result)
+        print_table([titles, *rows], ">" * len(titles))
+        _say("")
+    print_table(summary.integral_table(result), "<>><")
+    _say("")
+    for assumption in result.assumptions:
+        _say(f"Note: {summary.printable(assumption.message)}")
+    _say(" · ".join(filter(None, [summary.origin(result), job_id])), dim=True)
+    _say(summary.verdict_headline(result), fg=_COLOURS[result.verdict], bold=True)
+    _say(summary.printable(summary.verdict_detail(result)))
+
+
+def _say(line: str, fg: str | None = None, bold: bool = False, dim: bool = False) -> None:
+    styled = fg or bold or dim
+    click.echo(click.style(line, fg=fg, bold=bold or None, dim=dim or None) if styled else line)

@@ -1,0 +1,153 @@
+"""A flag for each option and form field, made from the models in which the core declares them."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, get_args
+
+import click
+from pydantic import BaseModel
+
+from unsmear.formats import FORMS
+from unsmear.methods import Request
+from unsmear.request import InputKind, UnfoldingRequest
+
+Schema = dict[str, Any]
+
+_PREFIXES: dict[InputKind, str] = {
+    "measurement": "",
+    "detector": "detector-",
+    "simulation": "simulation-",
+    "spectrum": "initial-spectrum-",
+}
+_OWN_FLAGS = {
+    "initial_spectrum": "--initial-spectrum",
+    "weighting_curves": "--weighting-curve",
+    "background": "--background",
+}
+_NULLS = {"", "none", "null"}
+
+
+class Flag(click.Option):
+    """Sets ``field`` in the options, or in the form of the input that ``part`` names."""
+
+    def __init__(self, part: str, field: str, flag: str, schema: Schema, section: str) -> None:
+        self.part, self.field, self.section = part, field, section
+        variants = list(_variants(schema))
+        types = {variant.get("type") for variant in variants} - {"null"}
+        choices = [str(choice) for variant in variants for choice in variant.get("enum", ())]
+        help = " ".join(schema.get("description", "").split())
+        if schema.get("default") is not None:
+            help += f"  [default: {str(schema['default']).lower()}]"
+        name = f"{part}__{field}"
+        if types == {"boolean"}:
+            super().__init__([name, f"--{flag}/--no-{flag}"], default=None, help=help)
+            return
+        # The readers take their fields as text, and parse them themselves.
+        kind: click.ParamType[Any] = _Value(types) if part == "options" else click.STRING
+        if choices and part == "options":
+            kind = click.Choice(choices)
+        metavar = f"[{'|'.join(choices)}]" if choices else None
+        super().__init__([name, f"--{flag}"], type=kind, metavar=metavar, help=help)
+
+
+class _Value(click.ParamType[Any]):
+    """`0.03`, `none`, `1,2,3`, `0.16,` (an open range), `0,1;0,2` or `3in=0.02,5in=0.04`."""
+
+    def __init__(self, types: set[str | None]) -> None:
+        self.is_list = types == {"array"}
+        self.name = "numbers" if "array" in types else "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            parsed = _numbers(value)
+        except ValueError:
+            self.fail(f"cannot read {value!r} as {self.name}", param, ctx)
+        return [parsed] if self.is_list and isinstance(parsed, int | float) else parsed
+
+
+@cache
+def declared_flags() -> list[Flag]:
+    return [*_option_flags(), *_form_flags()]
+
+
+def flag_for(part: str, field: str) -> str | None:
+    """The flag that sets a field, if there is one."""
+    if field in _OWN_FLAGS:
+        return _OWN_FLAGS[field]
+    flags = (flag for flag in declared_flags() if (flag.part, flag.field) == (part, field))
+    return next((flag.opts[0] for flag in flags), None)
+
+
+def weighting_curves(texts: Mapping[str, str]) -> dict[str, Any]:
+    """From `NAME:UNIT` and `ENERGY,VALUE;ENERGY,VALUE`."""
+    curves = {}
+    for title, text in texts.items():
+        name, _, unit = title.partition(":")
+        try:
+            energies, values = zip(*_numbers(text), strict=True)
+        except (TypeError, ValueError):
+            raise click.BadParameter(
+                f"cannot read {text!r} as ENERGY,VALUE;ENERGY,VALUE", param_hint="--weighting-curve"
+            ) from None
+        curves[name] = {"energies": energies, "values": values, "unit": unit or None}
+    return curves
+
+
+def _option_flags() -> Iterator[Flag]:
+    requests = [get_args(tagged)[0] for tagged in get_args(get_args(Request)[0])]
+    by_method = {
+        get_args(request.model_fields["method"].annotation)[0]: _fields(
+            request.model_fields["options"].annotation
+        )
+        for request in requests
+        if issubclass(request, UnfoldingRequest)
+    }
+    schemas = {field: schema for fields in by_method.values() for field, schema in fields.items()}
+    for field, schema in schemas.items():
+        if field not in _OWN_FLAGS:
+            methods = [method for method, fields in by_method.items() if field in fields]
+            section = f"Options of {' and '.join(methods)}"
+            yield Flag("options", field, field.replace("_", "-"), schema, section)
+
+
+def _form_flags() -> Iterator[Flag]:
+    for kind, prefix in _PREFIXES.items():
+        for field, schema in _fields(FORMS[kind]).items():
+            if field not in _OWN_FLAGS:
+                section = (
+                    f"What the {kind.replace('spectrum', 'initial spectrum')}'s files do not say"
+                )
+                yield Flag(kind, field, prefix + field.replace("_", "-"), schema, section)
+
+
+def _fields(model: type[BaseModel]) -> dict[str, Schema]:
+    properties: dict[str, Schema] = model.model_json_schema()["properties"]
+    return properties
+
+
+def _variants(schema: Schema) -> Iterator[Schema]:
+    members = schema.get("anyOf") or schema.get("oneOf")
+    if members is None:
+        yield schema
+    for member in members or ():
+        yield from _variants(member)
+
+
+def _numbers(text: str) -> Any:
+    if ";" in text:
+        return [_numbers(part) for part in text.split(";")]
+    if "=" in text:
+        pairs = [item.split("=") for item in text.split(",")]
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("a name is given twice")
+        return {name.strip(): _number(value) for name, value in pairs}
+    return [_number(item) for item in text.split(",")] if "," in text else _number(text)
+
+
+def _number(text: str) -> int | float | None:
+    if text.strip().lower() in _NULLS:
+        return None
+    try:
+        return int(text)  # A seed has more digits than a float.
+    except ValueError:
+        return float(text)

@@ -1,0 +1,80 @@
+"""Where a result goes: a table or a format on standard output, and any number of files."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from unsmear.exports import MEDIA_TYPES
+from unsmear.exports.summary import verdict_headline
+from unsmear_client.commands.common import Exit, Failure
+from unsmear_client.commands.display import print_result
+
+if TYPE_CHECKING:
+    from unsmear.result import Result
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_ENDINGS = ", ".join(f".{format}" for format in MEDIA_TYPES)
+
+
+def output_options(command: _Command) -> _Command:
+    for option in (
+        click.option("--bins", is_flag=True, help="Print the spectrum, bin by bin, as well."),
+        click.option(
+            "--format",
+            type=click.Choice(list(MEDIA_TYPES), case_sensitive=False),
+            help="Print this format in place of the table.",
+        ),
+        click.option(
+            "-o",
+            "--output",
+            multiple=True,
+            type=click.Path(dir_okay=False, writable=True, readable=False, path_type=Path),
+            help=f"Write a file, in the format of its ending: {_ENDINGS}. May be repeated.",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True)
+class Outputs:
+    files: tuple[Path, ...]
+    format: str | None
+    bins: bool
+
+    def check(self, inputs: Iterable[Path] = ()) -> None:
+        """Find before the work is done what would keep its result from being saved."""
+        sources = list(inputs)
+        for path in self.files:
+            if _format_of(path) not in MEDIA_TYPES:
+                raise Failure(Exit.BAD_INPUT, f"--output: '{path}' must end in one of {_ENDINGS}")
+            if not path.parent.is_dir():
+                raise Failure(Exit.BAD_INPUT, f"--output: there is no folder '{path.parent}'")
+            if path.exists() and any(path.samefile(source) for source in sources):
+                raise Failure(Exit.BAD_INPUT, f"--output: '{path}' is one of the inputs")
+
+    def deliver(self, result: "Result", job_id: str | None, render: Callable[[str], bytes]) -> None:
+        """One file that cannot be written costs neither the others nor the table."""
+        faults = []
+        for path in self.files:
+            try:
+                path.write_bytes(render(_format_of(path)))
+            except (OSError, ValueError) as error:
+                faults.append(f"'{path}' was not written: {error}")
+        if self.format is None:
+            print_result(result, job_id, bins=self.bins)
+        else:
+            click.echo(render(self.format), nl=False)
+            if result.verdict != "ok":
+                click.echo(verdict_headline(result), err=True)
+        if faults:
+            raise Failure(Exit.BAD_INPUT, "; ".join(faults))
+        if result.verdict == "poor_fit":
+            raise click.exceptions.Exit(Exit.POOR_FIT)
+
+
+def _format_of(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")

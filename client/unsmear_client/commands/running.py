@@ -1,0 +1,62 @@
+"""Carrying out an order, in this process or on a server."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from unsmear import exports, formats
+from unsmear.methods import parse_request, plan
+from unsmear.model import Input
+from unsmear.request import InputKind
+from unsmear.result import Result
+from unsmear_client.commands.display import progress_bar
+from unsmear_client.commands.order import Files, Order, faults_as_flags
+from unsmear_client.commands.outputs import Outputs
+from unsmear_client.commands.records import deliver_job
+from unsmear_client.errors import ClientError, UnreachableError
+
+if TYPE_CHECKING:
+    from unsmear_client.client import Client
+
+
+def run_here(order: Order, outputs: Outputs) -> None:
+    started = datetime.now(UTC)
+    with progress_bar() as progress, faults_as_flags():
+        task = plan(parse_request(order.request(_read)))
+        result = task.run(progress)
+    assert isinstance(result, Result)
+    options = task.request.swap_inputs(_by_hash).model_dump(mode="json", include={"options"})
+    record = exports.Record(None, order.labels, started, datetime.now(UTC), options["options"])
+    with faults_as_flags():
+        outputs.deliver(result, None, lambda format: exports.render(result, format, record))
+
+
+def run_on(client: "Client", order: Order, outputs: Outputs | None) -> None:
+    """Without ``outputs``, it prints the job's id and leaves the job running."""
+    with client.temporary_uploads() as upload, faults_as_flags():
+        job = client.submit_request(order.request(upload))
+    if outputs is None:
+        click.echo(job.id)
+        return
+    try:
+        with progress_bar() as progress:
+            ended = client.wait(job, progress=progress)
+        deliver_job(client, ended, outputs)
+    except UnreachableError as error:
+        raise UnreachableError(f"{error}. Later, run: unsmear fetch {job.id}") from None
+    except KeyboardInterrupt:
+        with suppress(ClientError):
+            client.cancel(job)
+        raise
+
+
+def _read(kind: InputKind, files: Files, fields: Mapping[str, str]) -> Input:
+    return formats.read(kind, [formats.File(*file) for file in files], fields)
+
+
+def _by_hash(_kind: InputKind, value: str | Input) -> str:
+    """As a server stores it in the options."""
+    return value if isinstance(value, str) else value.digest

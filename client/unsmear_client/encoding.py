@@ -1,0 +1,105 @@
+"""Inputs as the bodies of requests."""
+
+import io
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import orjson
+
+from unsmear_client.errors import ClientError
+from unsmear_client.histograms import detector_fields, measurement_fields, spectrum_fields
+
+Kind = Literal["detector", "measurement", "simulation", "spectrum"]
+Source = Any
+"""An id, a built-in name, a mapping of the API's fields, an array or a histogram."""
+File = str | os.PathLike[str] | tuple[str, bytes]
+"""A path, or a name and the content."""
+Upload = Callable[[Kind, Sequence[File], Mapping[str, Any]], str]
+"""Takes files and form fields, and gives the id under which they were stored."""
+
+_AS_FIELDS = {
+    "detector": detector_fields,
+    "measurement": measurement_fields,
+    "spectrum": spectrum_fields,
+}
+_EVENT_LISTS = ("events", "truth", "measured", "weights")
+_MANY_EVENTS = 20_000  # Past this, a second call costs less than writing and parsing JSON.
+
+
+def input_fields(kind: Kind, source: Source) -> Source:
+    if isinstance(source, os.PathLike):
+        raise ClientError(f"'{source}' is a file: upload it, and pass the id")
+    if hasattr(source, "model_dump"):
+        return source.model_dump(exclude_none=True)
+    return _AS_FIELDS[kind](source) if kind in _AS_FIELDS else source
+
+
+def request_fields(request: Mapping[str, Any], upload: Upload | None) -> dict[str, Any]:
+    """A request with its histograms spelled out and, given ``upload``, long lists sent ahead."""
+
+    def encoded(kind: Kind, source: Source) -> Source:
+        fields = input_fields(kind, source)
+        if upload is not None and (event_file := as_event_file(fields)):
+            return upload(kind, [event_file[0]], event_file[1])
+        return fields
+
+    body = {name: value for name, value in request.items() if value is not None}
+    for kind in ("detector", "simulation", "measurement"):
+        if kind in body:
+            body[kind] = encoded(kind, body[kind])
+    if "measurements" in body:
+        body["measurements"] = [encoded("measurement", item) for item in body["measurements"]]
+    if "inputs" in body:
+        body["inputs"] = [request_fields(pair, upload) for pair in body["inputs"]]
+    if "initial_spectrum" in body.get("options", ()):
+        start = encoded("spectrum", body["options"]["initial_spectrum"])
+        body["options"] = {**body["options"], "initial_spectrum": start}
+    return body
+
+
+def to_json(tree: Any) -> bytes:
+    """NaN becomes null, which is how JSON marks a lost event or a fake."""
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS
+    return orjson.dumps(tree, default=_plain, option=options)
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(exclude_none=True)
+    if hasattr(value, "__array__"):
+        return np.asarray(value).tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError
+
+
+def form_fields(fields: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _form_text(value) for name, value in fields.items() if value is not None}
+
+
+def _form_text(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value).decode().strip('"')
+
+
+def as_event_file(source: Any) -> tuple[File, dict[str, Any]] | None:
+    """A long event list as an ``.npz`` file and the fields that go with it, if it can be one."""
+    if not isinstance(source, Mapping):
+        return None
+    given = {name: value for name, value in source.items() if value is not None}
+    lists = {
+        name: np.asarray(given.pop(name)) for name in _EVENT_LISTS if _is_long(given.get(name))
+    }
+    numeric = all(values.dtype.kind in "iuf" for values in lists.values())
+    if not lists or not numeric or not all(np.isscalar(value) for value in given.values()):
+        return None
+    if "truth" in lists:
+        given["missing_value"] = "-"  # As in JSON, only NaN marks a gap.
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **lists)
+    return ("events.npz", content.getvalue()), given
+
+
+def _is_long(value: Any) -> bool:
+    return hasattr(value, "__array__") and np.ndim(value) > 0 and len(value) >= _MANY_EVENTS
