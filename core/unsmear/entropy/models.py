@@ -33,17 +33,77 @@ class EntropyRequest(UnfoldingRequest):
 
 
 class MiseScan(Model):
+    """The errors of the replicates' fits against the stand-in for the truth, at each λ."""
+
     regularization: ResultVector
     mise: ResultVector
+    """The mean integrated squared error of the density."""
     mise_error: ResultVector
+    """Its standard error."""
+    mse: ResultVector
+    """The mean squared error of the bin probabilities, summed over the bins."""
 
 
-class EntropyDiagnostics(Model):
+class Check(Model):
+    statistic: float
+    p_value: float
+
+
+class PearsonCheck(Check):
+    degrees_of_freedom: float
+    """The channels, less the effective number of parameters."""
+
+
+class QqPoints(Model):
+    theoretical: ResultVector
+    """Quantiles of the standard normal distribution."""
+    observed: ResultVector
+    """The standardised residuals, sorted."""
+
+
+class Quality(Model):
+    """How well a fit explains the counts."""
+
+    pearson: PearsonCheck
+    """Pearson's X²."""
+    pearson_residuals: ResultVector
+    """For each channel, and last for the lost events if their number was given."""
+    kolmogorov_smirnov: Check
+    """Whether the standardised residuals are standard normal."""
+    independence: Check
+    """Whether neighbouring residuals are more alike, or less, than the fit makes them."""
+    qq: QqPoints
+    effective_parameters: float
+
+
+class EntropyDiagnostics(Quality):
     probabilities: ResultVector
+    """Each bin's share of the spectrum."""
     density: ResultVector
+    """Those shares over the bins' widths or volumes."""
+    reference: ResultVector
+    """The shares that the entropy pulls towards."""
     regularization: float
+    """The λ of the fit."""
     pilot_regularization: float | None = None
+    """λ_bs; null if there was no scan."""
     mise_scan: MiseScan | None = None
+    mise: float | None = None
+    """The scan's value at the chosen λ. It also compares binnings."""
+    mse: float | None = None
+    """The same for the bin probabilities."""
+    kl_divergence: float
+    """n Σ p ln(p / prior). The prior is `initial_spectrum`, else the simulation, else flat."""
+    n_lost: float | None = None
+    """The true events in range that were not measured; null unless the response is probabilities."""
+    n_lost_estimated: bool = False
+    """Whether that follows from the efficiency, since the measurement did not state it."""
+    n_fakes: float = 0.0
+    """The measured events put down to fakes."""
+    n_out_of_range: float = 0.0
+    """The measured events put down to true values outside the range."""
+    axis_scales: ResultVector | None = None
+    """If set, a point's cell is that of the nearest centroid once each axis is divided by these."""
 
 
 class EntropyResult(Result):

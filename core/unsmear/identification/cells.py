@@ -1,28 +1,90 @@
-"""Which channel of a detector an event falls in."""
+"""Bins on one axis or Voronoi cells on several, and which of them an event falls in."""
+
+from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from unsmear.arrays import Floats, Indices
+from unsmear.arrays import Floats, Indices, Mask
 from unsmear.detector import Detector
 from unsmear.errors import InputError
 
 
+@dataclass(frozen=True)
+class Cells:
+    """Either ``edges`` or ``centroids``."""
+
+    edges: Floats | None = None
+    centroids: Floats | None = None
+    scales: Floats | None = None
+    """What each axis is divided by before distances to the centroids are taken."""
+    volumes: Floats | None = None
+    box: Floats | None = None
+    """The lowest and the highest corner. Without it, the outer cells are open-ended."""
+
+    @property
+    def size(self) -> int:
+        return len(self.edges) - 1 if self.edges is not None else len(cast(Floats, self.centroids))
+
+    @property
+    def dimensions(self) -> int:
+        return 1 if self.centroids is None else int(self.centroids.shape[1])
+
+    def locate(self, events: Floats) -> Indices:
+        """Each event's cell, or ``size`` if it has no value or lies outside the box."""
+        table = as_table(events)
+        inside = ~np.isnan(table[:, 0]) if self.box is None else in_box(table, self.box)
+        if self.edges is not None:
+            cells = np.searchsorted(self.edges[1:-1], table[:, 0], side="right")
+            cells[~inside] = self.size
+            return cells
+        scales = 1.0 if self.scales is None else self.scales
+        cells = np.full(len(table), self.size)
+        cells[inside] = KDTree(cast(Floats, self.centroids) / scales).query(table[inside] / scales)[
+            1
+        ]
+        return cells
+
+    def describe(self, index: int) -> str:
+        if self.edges is not None:
+            return f"{index} ({self.edges[index]:g} to {self.edges[index + 1]:g})"
+        centroid = cast(Floats, self.centroids)[index]
+        return f"{index} (around {', '.join(f'{value:g}' for value in centroid)})"
+
+
+def closed_bins(edges: Floats) -> Cells:
+    return Cells(edges=edges, box=edges[[0, -1], None])
+
+
+def as_table(events: Floats) -> Floats:
+    """A row per event, a column per dimension."""
+    return events[:, None] if events.ndim == 1 else events
+
+
+def in_box(table: Floats, box: Floats) -> Mask:
+    inside = np.ones(len(table), dtype=bool)
+    for values, low, high in zip(table.T, *box, strict=True):
+        inside &= (values >= low) & (values <= high)
+    return inside
+
+
 def channel_of(detector: Detector, events: Floats) -> Indices:
     """Each event's channel, or −1 beyond the measured axis."""
-    table = events.reshape(len(events), -1)
-    centroids, edges = detector.channel_centroids, detector.channel_edges
-    dimensions = 1 if centroids is None else centroids.shape[1]
-    if table.shape[1] != dimensions:
-        raise InputError(
-            "events", f"have {table.shape[1]} dimensions, but the detector measures {dimensions}"
-        )
-    if centroids is not None:
-        return np.asarray(KDTree(centroids).query(table)[1], dtype=np.intp)
-    if edges is None:
+    edges, origin = detector.channel_edges, detector.origin
+    if detector.channel_centroids is not None:
+        scales = None if origin is None else origin.channel_scales
+        cells = Cells(centroids=detector.channel_centroids, scales=scales)
+    elif edges is None:
         raise InputError("events", "cannot be binned: the detector has no 'channel_edges'")
-    channels = np.searchsorted(edges[1:-1], table[:, 0], side="right")
-    # The outer channels of an identified detector are open-ended.
-    if detector.origin is None:
-        channels[(table[:, 0] < edges[0]) | (table[:, 0] > edges[-1])] = -1
+    else:
+        # The outer channels of an identified detector are open-ended.
+        cells = closed_bins(edges) if origin is None else Cells(edges=edges)
+    dimensions = as_table(events).shape[1]
+    if dimensions != cells.dimensions:
+        raise InputError(
+            "events", f"have {dimensions} dimensions, but the detector measures {cells.dimensions}"
+        )
+    channels = cells.locate(events)
+    channels[channels == cells.size] = -1
     return channels

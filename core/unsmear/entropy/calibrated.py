@@ -1,0 +1,202 @@
+"""The default recipe: a fitted reference shape, and replicates that cover what it leaves open."""
+
+from collections.abc import Mapping
+from typing import cast
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from unsmear.arrays import Floats
+from unsmear.entropy.quality import assess
+from unsmear.entropy.reference import Posterior, infer, model_budget
+from unsmear.entropy.solver import Tick
+from unsmear.entropy.steps import FLOPS, SCAN_STREAM, EntropyTask, Estimate, scan_of, squared_errors
+from unsmear.entropy.system import System, approach, flat_shape, known_shape, shares
+from unsmear.model import Assumption
+from unsmear.report import ACCEPTABLE_P_VALUE
+from unsmear.task import Progress, State, random_stream
+
+_SCAN_REPLICATES = 256
+_GRID_PER_DECADE = 8
+_FIRST_DECADES, _WIDEST_DECADES = (-1, 4), (-4, 12)
+_APPROACH_STEPS = 30
+
+
+class CalibratedTask(EntropyTask):
+    def fit(self, progress: Progress) -> State:
+        estimate, posterior = self._estimate(self.system, progress)
+        pearson, inflation = estimate.quality["pearson"], 1.0
+        if pearson["p_value"] < ACCEPTABLE_P_VALUE and not self._fully_stated:
+            # Taken at their word, data that no spectrum explains would buy spikes and false precision.
+            misfit = assess(self.system, posterior.contents, 1e40, posterior.spread).pearson
+            inflation = max(misfit.statistic / max(misfit.degrees_of_freedom, 1), 1.0)
+            system = self.system.dispersed(inflation)
+            estimate, posterior = self._estimate(system, progress, judged=estimate.quality)
+        return {
+            "estimate": estimate._asdict(),
+            "posterior": posterior._asdict(),
+            "inflation": inflation,
+        }
+
+    @property
+    def _fully_stated(self) -> bool:
+        """Whether the caller has fixed both the reference and λ."""
+        return self.problem.start is not None and self.options.regularization is not None
+
+    def _estimate(
+        self, system: System, progress: Progress, judged: State | None = None
+    ) -> tuple[Estimate, Posterior]:
+        ticks, expected_ticks = 0, 3 * model_budget(system.solver.bins)
+
+        def tick() -> None:
+            nonlocal ticks
+            ticks += 1
+            done = 1 - np.exp(-ticks / expected_ticks)
+            progress(0.9 * done if judged is None else 0.9, "fitting")
+
+        known = known_shape(self.problem)
+        posterior = infer(system, self._places(), flat_shape(self.problem), known, tick)
+        reference, spread = posterior.contents, cast(Floats | None, posterior.spread)
+        if self._fully_stated:
+            reference, spread = cast(Floats, known), None
+        strength, pilot_strength, scan = self.options.regularization, None, None
+        if strength is None:
+            pilot_strength, scan = self._scan(system, posterior, tick)
+            strength = _best(scan)
+        contents = system.solver.fit(system.counts, strength, reference, tick)
+        quality = judged or assess(system, contents, strength, spread).model_dump()
+        return Estimate(contents, reference, strength, pilot_strength, scan, quality), posterior
+
+    def _scan(
+        self, system: System, posterior: Posterior, tick: Tick
+    ) -> tuple[float, dict[str, Floats]]:
+        """λ_bs from truths around the reference, then the scan with them moved onto that fit."""
+        random = random_stream(self.options.random_state, SCAN_STREAM)
+        reference = posterior.contents
+        truths = draw(system, posterior, random, _SCAN_REPLICATES, tick)
+        volumes = self.problem.bins.volumes[self.problem.seen]
+        scan = _Scan(system, reference, volumes, random.standard_normal(truths.shape), tick)
+        grid, pilot_strength = self.options.regularization_grid, self.options.pilot_regularization
+        if pilot_strength is None:
+            pilot_strength = _best(scan.widened(truths))
+        pilot = system.solver.fit(system.counts, pilot_strength, reference, tick)
+        truths *= (pilot / reference)[:, None]
+        return pilot_strength, scan.widened(truths) if grid is None else scan.at(
+            truths, np.unique(grid)
+        )
+
+    def _places(self) -> Floats:
+        """The bins' coordinates, in units of their usual spacing."""
+        bins, origin = self.problem.bins, self.problem.detectors[0].origin
+        if bins.centroids is None or bins.size == 1:
+            return np.flatnonzero(self.problem.seen)[:, None].astype(np.float64)
+        scales = 1.0 if origin is None or origin.true_scales is None else origin.true_scales
+        places = bins.centroids / scales
+        spacing = KDTree(places).query(places, k=2)[0][:, 1].mean()
+        return cast(Floats, places[self.problem.seen] / (spacing or 1))
+
+    def _draw(self, fitted: State, random: np.random.Generator, count: int, tick: Tick) -> Floats:
+        return draw(self.system, Posterior(**fitted["posterior"]), random, count, tick)
+
+    def _sources(self, fitted: State) -> Mapping[str, Floats]:
+        posterior, system = (
+            Posterior(**fitted["posterior"]),
+            self.system.dispersed(fitted["inflation"]),
+        )
+        contents, spread = posterior.contents, posterior.spread
+        gains = system.information(contents)[1] @ spread
+        values, vectors = np.linalg.eigh(spread - gains.T @ gains)
+        counting = np.sqrt(1 / system.dispersion)[:, None]
+        return {
+            "counting": counting * gains * contents,
+            "response": np.sqrt(1 - counting**2) * gains * contents,
+            "prior": (vectors * np.sqrt(np.maximum(values, 0))).T * contents,
+        }
+
+    def _costs(self) -> tuple[float, float]:
+        channels, bins = self.system.response.shape
+        model = 5e-4 + (4 * bins**3 + channels * bins**2 / 2) / FLOPS + 3e-8 * bins**2
+        replicate = _APPROACH_STEPS * (4 * channels * bins / FLOPS + 5e-9 * (channels + bins))
+        return model * model_budget(bins) / 2 + _SCAN_REPLICATES * replicate, replicate
+
+    def _notes(self, fitted: State) -> list[Assumption]:
+        notes = []
+        if not self._fully_stated:
+            message = (
+                "The entropy pulls towards a smooth shape fitted to the data: see 'reference'."
+            )
+            notes.append(Assumption(code="fitted_reference", message=message))
+        if fitted["inflation"] > 1:
+            message = (
+                "The fit is poor, so every channel's variance was multiplied by "
+                f"{fitted['inflation']:.3g} for the spectrum and its intervals."
+            )
+            notes.append(Assumption(code="variances_inflated", message=message))
+        return notes
+
+
+def draw(
+    system: System, posterior: Posterior, random: np.random.Generator, count: int, tick: Tick
+) -> Floats:
+    """Spectra that could be the truth, one in each column.
+
+    The exponential of a wide normal draw no longer explains the counts. So each is brought back to
+    the counts that it predicts to first order, skewed as the posterior of a Poisson mean is.
+    """
+    models = random.choice(len(posterior.weights), count, p=posterior.weights)
+    moves = random.standard_normal((count, system.solver.bins))
+    for model in np.unique(models):
+        moves[models == model] @= posterior.factors[model]
+    modes = np.exp(posterior.modes[models].T)
+    signal = system.response @ modes + 1e-100
+    change = system.response @ (modes * moves.T) / signal
+    wanted = signal * np.maximum(1 + change / 3, 0.01) ** 3
+    start = modes * np.exp(np.clip(moves.T, -30, 30))
+    return approach(system.response, wanted, start, _APPROACH_STEPS, tick)
+
+
+class _Scan:
+    """The entropy fit of each replicate, to first order around the reference.
+
+    One eigendecomposition then serves every λ, so that the scan costs little at any size.
+    """
+
+    def __init__(
+        self, system: System, reference: Floats, volumes: Floats, noise: Floats, tick: Tick
+    ) -> None:
+        slopes = system.information(reference)[1]
+        # The total is fitted freely, so the shape learns nothing from it.
+        total = slopes.sum(axis=1)
+        slopes -= np.outer(total, total @ slopes / (total @ total))
+        values, self._vectors = np.linalg.eigh(slopes.T @ slopes)
+        self._values = np.maximum(values, 0)[:, None]
+        self._noise = np.sqrt(self._values) * noise
+        self._shares, self._volumes, self._tick = shares(reference)[:, None], volumes, tick
+
+    def at(self, truths: Floats, strengths: Floats) -> dict[str, Floats]:
+        gaps = shares(truths) - self._shares
+        pulls = self._values * (self._vectors.T @ (gaps / self._shares)) + self._noise
+        errors = []
+        for strength in strengths:
+            self._tick()
+            moves = self._shares * (self._vectors @ (pulls / (self._values + strength / 2)))
+            moves -= self._shares * moves.sum(axis=0)
+            errors.append(squared_errors(moves - gaps, self._volumes))
+        return scan_of(strengths, np.array(errors))
+
+    def widened(self, truths: Floats) -> dict[str, Floats]:
+        """Over a grid that grows for as long as its minimum lies at an end."""
+        low, high = _FIRST_DECADES
+        while True:
+            scan = self.at(truths, np.logspace(low, high, (high - low) * _GRID_PER_DECADE + 1))
+            best = np.argmin(scan["mise"])
+            if best == 0 and low > _WIDEST_DECADES[0]:
+                low -= 3
+            elif best == len(scan["mise"]) - 1 and high < _WIDEST_DECADES[1]:
+                high += 4
+            else:
+                return scan
+
+
+def _best(scan: dict[str, Floats]) -> float:
+    return float(scan["regularization"][np.argmin(scan["mise"])])
