@@ -13,6 +13,7 @@ from tests.exports.results import RECORD, made_up
 from unsmear import InputError, sphere_set
 from unsmear.exports import MEDIA_TYPES, Record, render
 from unsmear.exports.summary import number
+from unsmear.formats import File, read
 from unsmear.identification.models import IdentificationResult
 
 RESULT = made_up(unconstrained_bins=[59])
@@ -88,3 +89,27 @@ def test_importing_the_exports_loads_no_heavy_library():
     code = "import sys, unsmear.exports; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "matplotlib", "reportlab"} & set(loaded)
+
+
+def test_flu_reads_back_equal_and_leads_with_a_poor_verdict():
+    content = render(made_up(verdict="poor_fit"), "flu", RECORD)
+    spectrum = read("spectrum", [File("a.flu", content)], {})
+    np.testing.assert_array_equal(spectrum.values, RESULT.spectrum)
+    np.testing.assert_array_equal(spectrum.edges, RESULT.edges)
+    assert (spectrum.per, spectrum.energy_unit) == ("bin", "MeV")
+    assert content.startswith(b"POOR FIT")
+
+
+def test_csv_serves_as_a_start_spectrum():
+    spectrum = read("spectrum", [File("a.csv", render(RESULT, "csv", RECORD))], {})
+    np.testing.assert_array_equal(spectrum.values, RESULT.spectrum)
+    np.testing.assert_array_equal(spectrum.edges, RESULT.edges)
+
+
+@pytest.mark.parametrize(
+    ("result", "cause"),
+    [(made_up(dimensions=2), "one dimension"), (made_up(energy_unit=None), "energy unit")],
+)
+def test_flu_refuses_what_it_cannot_hold(result, cause):
+    with pytest.raises(InputError, match=f"format: .*{cause}"):
+        render(result, "flu", RECORD)

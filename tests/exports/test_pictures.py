@@ -152,3 +152,12 @@ def test_threads_draw_what_one_thread_draws():
 
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(both, results)) == [both(result) for result in results]
+
+
+def test_uneven_channels_do_not_print_through_the_readings():
+    edges = np.cumsum(np.tile([1.0, 3.0], 51))[:101]
+    widths = np.diff(edges)
+    result = with_fit(
+        made_up(n_channels=100), channel_low=edges[:-1], channel_high=edges[1:], measured=7 * widths
+    )
+    np.testing.assert_allclose(drawn(draw_fit, result).lines[0].get_ydata(), 7)

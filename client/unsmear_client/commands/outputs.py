@@ -16,12 +16,17 @@ if TYPE_CHECKING:
     from unsmear.result import Result
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_MOST_PRINTED_BINS = 100
 _ENDINGS = ", ".join(f".{format}" for format in MEDIA_TYPES)
 
 
 def output_options(command: _Command) -> _Command:
     for option in (
-        click.option("--bins", is_flag=True, help="Print the spectrum, bin by bin, as well."),
+        click.option(
+            "--bins/--no-bins",
+            default=None,
+            help=f"Print the spectrum bin by bin.  [default: up to {_MOST_PRINTED_BINS} bins]",
+        ),
         click.option(
             "--format",
             type=click.Choice(list(MEDIA_TYPES), case_sensitive=False),
@@ -43,7 +48,7 @@ def output_options(command: _Command) -> _Command:
 class Outputs:
     files: tuple[Path, ...]
     format: str | None
-    bins: bool
+    bins: bool | None
 
     def check(self, inputs: Iterable[Path] = ()) -> None:
         """Find before the work is done what would keep its result from being saved."""
@@ -65,7 +70,8 @@ class Outputs:
             except (OSError, ValueError) as error:
                 faults.append(f"'{path}' was not written: {error}")
         if self.format is None:
-            print_result(result, job_id, bins=self.bins)
+            few = len(result.spectrum) <= _MOST_PRINTED_BINS
+            print_result(result, job_id, bins=few if self.bins is None else self.bins)
         else:
             click.echo(render(self.format), nl=False)
             if result.verdict != "ok":

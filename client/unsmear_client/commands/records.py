@@ -71,7 +71,7 @@ def fetch(
     job: str,
     output: tuple[Path, ...],
     format: str | None,
-    bins: bool,
+    bins: bool | None,
     timeout: float | None,
     url: str | None,
     retry: float,

@@ -97,7 +97,7 @@ def unfold(
     label: dict[str, str],
     output: tuple[Path, ...],
     format: str | None,
-    bins: bool,
+    bins: bool | None,
     url: str | None,
     retry: float,
     local: bool,

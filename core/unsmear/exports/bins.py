@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from unsmear.arrays import Floats, Mask
-from unsmear.exports.summary import exact, interval_name, number, with_unit
+from unsmear.exports.summary import exact, interval_name, number, span, with_unit
 from unsmear.result import Result
 
 
@@ -54,7 +54,7 @@ def spectrum_table(result: Result) -> Iterator[list[str]]:
     for index, content in enumerate(result.spectrum):
         figures = [number(content)]
         if low is not None and high is not None:
-            figures.append(f"{number(low[index])} to {number(high[index])}")
+            figures.append(span(low[index], high[index]))
             if result.verdict == "upper_limit":
                 figures[0] = f"< {number(high[index])}"
         if not seen[index]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from unsmear.exports.bins import bin_columns, constrained, value_columns
 from unsmear.exports.record import Record
-from unsmear.exports.summary import printable, verdict_detail, verdict_headline
+from unsmear.exports.summary import printable, verdict_headline
 from unsmear.result import Result
 
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
@@ -36,7 +36,7 @@ def as_text(cell: str) -> str:
 
 def _comments(result: Result, record: Record) -> Iterator[tuple[Cell, ...]]:
     yield "unsmear", result.provenance.version
-    yield "verdict", result.verdict, verdict_headline(result), verdict_detail(result)
+    yield "verdict", result.verdict, verdict_headline(result)
     facts = {
         "job": record.job_id,
         "ended_at": record.ended_at.isoformat() if record.ended_at else None,
@@ -46,6 +46,9 @@ def _comments(result: Result, record: Record) -> Iterator[tuple[Cell, ...]]:
         "unit": result.unit,
         "energy_unit": result.energy_unit,
         "ci_alpha": result.ci_alpha,
+        "chi2": result.fit.chi2,
+        "degrees_of_freedom": result.fit.degrees_of_freedom,
+        "p_value": result.fit.p_value,
     }
     yield from ((key, value) for key, value in facts.items() if value is not None)
     yield from (("label", key, value) for key, value in record.labels.items())

@@ -27,7 +27,7 @@ def diagnostics_figure(result: Result) -> Figure | None:
 
 
 def _draw_ks(axes: Axes, result: Result) -> bool:
-    if not isinstance(result, MlemResult) or len(result.diagnostics.ks_history) < 2:
+    if not isinstance(result, MlemResult) or len(np.unique(result.diagnostics.ks_history)) < 2:
         return False
     history = result.diagnostics.ks_history
     axes.plot(history, color=BLUE, linewidth=1)

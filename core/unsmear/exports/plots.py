@@ -34,7 +34,7 @@ def draw_fit(figure: Figure, bottom: float, result: Result) -> None:
     fit = result.fit
     readings, residuals = panel(figure, bottom + 1.3, 1.45), panel(figure, bottom + 0.5, 0.7)
     x, x_title = _channel_axis(result)
-    pull = pulls(result)
+    pull, measured, y_title = pulls(result), fit.measured, "Reading"
     if len(x) <= FEW_CHANNELS:
         readings.errorbar(
             x, fit.measured, fit.uncertainties, fmt="o", c=INK, ms=3, lw=0.8, label="Measured"
@@ -43,27 +43,47 @@ def draw_fit(figure: Figure, bottom: float, result: Result) -> None:
         residuals.bar(x, pull, 0.5, color=[RED if abs(p) > 3 else BLUE for p in pull], zorder=2)
         _name_channels(residuals, result)
     else:
-        readings.plot(x, fit.measured, ".", color=MUTED, ms=3, mew=0, label="Measured")
-        readings.plot(x, fit.expected, color=BLUE, linewidth=1, label="Fitted")
+        expected = fit.expected
+        if (widths := _uneven_widths(result)) is not None:
+            measured, expected, y_title = measured / widths, expected / widths, "Reading / width"
+        readings.plot(x, measured, ".", color=MUTED, ms=4, mew=0, label="Measured")
+        readings.plot(x, expected, color=BLUE, linewidth=1, label="Fitted")
         residuals.plot(x, pull, ".", color=BLUE, ms=3, mew=0)
-    if spans_decades(fit.measured):
-        use_log(readings, "y")
-        readings.set_ylim(fit.measured[fit.measured > 0].min() / 3, fit.measured.max() * 3)
-    elif (fit.measured >= 0).all():
-        readings.set_ylim(bottom=0)
-    reach = max(3.5, 1.15 * np.abs(pull).max())
-    residuals.axhspan(-2, 2, color=SHADE, zorder=0)
-    residuals.axhline(0, color=MUTED, linewidth=0.6)
-    residuals.set_ylim(-reach, reach)
-    residuals.yaxis.set_major_locator(MaxNLocator(4, integer=True, symmetric=True))
+    _scale_readings(readings, measured)
+    _scale_residuals(residuals, pull)
     margin = 0.6 if len(x) <= FEW_CHANNELS else (x[-1] - x[0]) / 200
     for axes in (readings, residuals):
         axes.set_xlim(x[0] - margin, x[-1] + margin)
         axes.grid(False, axis="x")
     readings.set_xticks([])
-    label(readings, y="Reading")
+    label(readings, y=y_title)
     label(residuals, x_title, "Residual / σ")
     legend(readings)
+
+
+def _scale_readings(axes: Axes, measured: Floats) -> None:
+    if spans_decades(measured):
+        top = axes.dataLim.ymax
+        use_log(axes, "y")
+        axes.set_ylim(measured[measured > 0].min() / 3, 3 * top)
+    elif (measured >= 0).all():
+        axes.set_ylim(bottom=0)
+
+
+def _scale_residuals(axes: Axes, pull: Floats) -> None:
+    reach = max(3.5, 1.15 * np.abs(pull).max())
+    axes.axhspan(-2, 2, color=SHADE, zorder=0)
+    axes.axhline(0, color=MUTED, linewidth=0.6)
+    axes.set_ylim(-reach, reach)
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True, symmetric=True))
+
+
+def _uneven_widths(result: Result) -> Floats | None:
+    """The channels' widths, where they would print through the readings as false structure."""
+    if result.fit.channel_low is None or result.fit.channel_high is None:
+        return None
+    widths = result.fit.channel_high - result.fit.channel_low
+    return widths if 0 < 1.2 * widths.min() < widths.max() else None
 
 
 def _draw_density(axes: Axes, result: Result, edges: Floats) -> None:

@@ -17,7 +17,7 @@ _FRACTIONS = {f"{group}_fraction": f"{group.title()} fraction" for group in _GRO
 # These describe the spectrum's shape, of which a measurement with no signal says nothing.
 _SHAPES = {"mean_energy": "Mean energy"} | _FRACTIONS
 _TITLES = {"total": "Total"} | _SHAPES | _DOSES
-_PRACTICAL_UNITS = {"pSv/s": (3600e-6, "µSv/h")}
+_PRACTICAL_UNITS = {"pSv/s": (3600e-6, "µSv/h"), "pSv": (1e-6, "µSv")}
 
 
 class IntegralRow(NamedTuple):
@@ -36,6 +36,11 @@ def number(value: float, digits: int = 4) -> str:
     if -4 < exponent < 6:
         return f"{float(scientific):.{max(digits - 1 - exponent, 0)}f}"
     return scientific
+
+
+def span(low: float, high: float) -> str:
+    """A lower end that lies past the upper end's last digit is rounded down to zero."""
+    return f"{number(0 if 0 < low < 1e-4 * high else low)} to {number(high)}"
 
 
 def exact(value: float) -> str:
@@ -87,7 +92,7 @@ def verdict_headline(result: "Result") -> str:
 
 def verdict_detail(result: "Result") -> str:
     fit = result.fit
-    chance = f"= {fit.p_value:.2g}" if fit.p_value >= 1e-6 else "< 1e-06"
+    chance = f"= {number(fit.p_value, 2)}" if fit.p_value >= 1e-6 else "< 1e-06"
     sentences = [
         f"χ² = {number(fit.chi2)} for {fit.degrees_of_freedom:.1f} degrees of freedom, p {chance}."
     ]
@@ -109,13 +114,17 @@ def integral_table(result: "Result") -> list[IntegralRow]:
 
 
 def integral_rows(result: "Result") -> Iterator[IntegralRow]:
-    """H*(10) comes first, and also in the unit that survey meters show."""
-    names = sorted(result.integrals, key=lambda name: name != "h10")
-    for name in names:
-        integral = result.integrals[name]
-        if name == "h10" and integral.unit in _PRACTICAL_UNITS:
-            yield _integral_row(result, name, integral, *_PRACTICAL_UNITS[integral.unit])
-        yield _integral_row(result, name, integral, 1, integral.unit)
+    """Doses are in the unit that survey meters show; H*(10) is in the result's own as well."""
+    for name, integral in _doses_first(result):
+        practical = _PRACTICAL_UNITS.get(integral.unit) if name in _DOSES else None
+        if practical:
+            yield _integral_row(result, name, integral, *practical)
+        if not practical or name == "h10":
+            yield _integral_row(result, name, integral, 1, integral.unit)
+
+
+def _doses_first(result: "Result") -> list[tuple[str, "Integral"]]:
+    return sorted(result.integrals.items(), key=lambda item: item[0] not in _DOSES)
 
 
 def _integral_row(
@@ -123,7 +132,7 @@ def _integral_row(
 ) -> IntegralRow:
     value, interval = number(integral.value * factor), "not computed"
     if integral.ci_low is not None and integral.ci_high is not None:
-        interval = f"{number(integral.ci_low * factor)} to {number(integral.ci_high * factor)}"
+        interval = span(integral.ci_low * factor, integral.ci_high * factor)
     if result.verdict == "upper_limit":
         if name in _SHAPES:
             value, interval = "not determined", ""
@@ -142,7 +151,7 @@ def budgets(result: "Result") -> tuple[list[str], dict[str, list[str]]]:
     """The sources of uncertainty, and each integral's percentages in that order."""
     shares = {
         name: integral.budget
-        for name, integral in result.integrals.items()
+        for name, integral in _doses_first(result)
         if integral.budget and not (result.verdict == "upper_limit" and name in _SHAPES)
     }
     sources = list(dict.fromkeys(source for budget in shares.values() for source in budget))
