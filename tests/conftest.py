@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.servers"]
+
 SAMPLES = Path(__file__).parents[2] / "shared" / "samples"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

@@ -21,9 +21,10 @@ from unsmear.arrays import Floats, Mask
 from unsmear.grids import rebin
 from unsmear.mlem.neutron_fields import HIGHEST, LOWEST, N_PARTS, NeutronPrior, parts_of
 
-FOLDS = 5
-_CLUSTERS = 4
-_WIDENING = 0.01  # Added to each variance, in units of the parameter's allowed range.
+FOLDS = 10
+_CLUSTERS = 32
+# Added to the spread of each cluster, since the next field will be like none of these.
+_WIDENING = (HIGHEST - LOWEST) * np.where(np.arange(len(LOWEST)) < N_PARTS, 0.06, 0.1)
 _TYPICAL = np.array([*[0.3] * N_PARTS, -16.8, 0.6, -1.5, 0, 0.8, 0.8, 4.6, 0.7, 0.05, -16, -1])
 
 
@@ -60,12 +61,10 @@ class Compendium:
         return np.array([self._describe(spectrum) for spectrum in self.spectra])
 
     def prior(self, chosen: Mask) -> NeutronPrior:
-        span = HIGHEST - LOWEST
-        model = GaussianMixture(_CLUSTERS, reg_covar=_WIDENING, n_init=3, random_state=0)
-        model.fit(self.parameters[chosen] / span)
-        return NeutronPrior(
-            model.weights_, model.means_ * span, model.covariances_ * np.outer(span, span)
-        )
+        model = GaussianMixture(_CLUSTERS, covariance_type="diag", reg_covar=1, random_state=0)
+        model.fit(self.parameters[chosen] / _WIDENING)
+        deviations = np.sqrt(model.covariances_)
+        return NeutronPrior(model.weights_, model.means_ * _WIDENING, deviations * _WIDENING)
 
     def _describe(self, spectrum: Floats) -> Floats:
         """The parameters of the closest field. A weak pull settles those of absent parts."""
@@ -97,7 +96,7 @@ class Compendium:
 if __name__ == "__main__":
     compendium = Compendium.read(Path(sys.argv[1]))
     fitted = compendium.prior(np.ones(len(compendium.spectra), bool))
-    rounded = {name: np.round(value, 5).tolist() for name, value in vars(fitted).items()}
+    rounded = {name: np.round(value, 4).tolist() for name, value in vars(fitted).items()}
     Path(str(files("unsmear") / "data" / "neutron_prior.json")).write_text(
         json.dumps(rounded) + "\n"
     )

@@ -136,6 +136,9 @@ class Detector(Input):
                         field,
                         f"describes {described} {what}, but 'response' has {size} {line}{hint}",
                     )
+        if self.origin is not None:
+            cells = (self.channel_centroids, self.centroids)
+            self.origin.check_sizes(rows, columns, *(1 if c is None else c.shape[1] for c in cells))
 
     @cached_property
     def bin_edges(self) -> Floats | None:

@@ -11,6 +11,7 @@ from unsmear.arrays import Floats, Mask
 from unsmear.bins import Bins, common_bins
 from unsmear.detector import Detector
 from unsmear.errors import InputError, input_errors, listing
+from unsmear.identification.options import BinningOptions
 from unsmear.integrals import Integrands, integrands_for
 from unsmear.measurement import Measurement
 from unsmear.model import Assumption
@@ -95,8 +96,8 @@ def _detectors(request: UnfoldingRequest, assumptions: list[Assumption]) -> list
         from unsmear.identification.identify import detectors_for
 
         return detectors_for(request, assumptions)
-    for field in ("n_true_bins", "true_edges", "n_measured_bins", "measured_edges"):
-        if getattr(request.options, field) is not None:
+    for field in BinningOptions.model_fields:
+        if field != "true_range" and getattr(request.options, field) is not None:
             raise InputError(f"options.{field}", "bins a 'simulation'; a detector has its own bins")
     return [cast(Detector, pair.detector) for pair in pairs]
 

@@ -20,12 +20,13 @@ from unsmear.mlem.posterior import Draws
 from unsmear.task import State
 
 # How a field varies: a relative standard deviation, and its correlation length in lethargy.
-VARIATIONS = ((0.25, 3.0), (0.3, 0.5))
+VARIATIONS = ((0.5, 3.0), (0.55, 0.7))
 _SCALE_VARIANCE = 1.0
 # The caller's own spectrum may be off by these multiples of that, and has this much of the prior.
-_OWN_ROUGHNESS = np.array([0.1, 0.3, 1.0])
+_OWN_ROUGHNESS = np.array([0.05, 0.15, 0.5])
 _OWN_SHARE = 0.99
 _KEPT = 200
+HIGH_ENERGY_MEV = 20
 
 
 class Fields(NamedTuple):
@@ -59,6 +60,14 @@ class Mixture:
             s**2 * np.exp(-0.5 * (distances / length) ** 2) for s, length in VARIATIONS
         )
         return np.linalg.cholesky(covariance + 1e-6 * np.eye(len(places)))
+
+    @cached_property
+    def sees_high_energies(self) -> bool:
+        """Whether some channel responds to 100 MeV nearly as well as to anything, as lead does."""
+        areas = self.basis.matrix.sum(axis=0)
+        responses = self.folded / np.where(areas > 0, areas, 1)
+        high = self.log_edges[:-1] @ self.basis.matrix > np.log(100) * areas
+        return bool((responses[:, high] > 0.75 * responses.max(axis=1, keepdims=True)).any())
 
     def describe(self, spectra: Floats, probabilities: Floats, roughness: Floats) -> Fields:
         coefficients = self.basis.approximate(spectra)
@@ -179,4 +188,7 @@ def _plausible_fields(mixture: Mixture, prior: NeutronPrior) -> Fields:
     # A field that lies mostly where the detector is blind is not one that it would be used in.
     visible = spectra[:, seen].sum(axis=1)
     keep = visible > min(0.5, np.median(visible))
+    if not mixture.sees_high_energies:
+        high = spectra[:, mixture.log_edges[:-1] > np.log(HIGH_ENERGY_MEV)].sum(axis=1) + 1 - spectra.sum(axis=1)
+        probabilities = probabilities * np.where(high > 0.02, 0.1, 1)
     return mixture.describe(spectra[keep] * seen, probabilities[keep], np.ones(keep.sum()))

@@ -25,8 +25,8 @@ _THERMAL = np.log(5e-8)
 LOWEST = np.array([*[0] * N_PARTS, -20, -1.2, -7, -1.2, -2, -0.7, 3, -0.5, -0.4, -20, -8])
 HIGHEST = np.array([*[1] * N_PARTS, -9, 2.5, 1, 3, 3, 4, 6, 3, 0.5, -9, 3])
 
-_N_WORKPLACE, _N_VARIED, _N_LINES = 3000, 1500, 1000
-_SHARES = {"workplace": 0.80, "varied": 0.15, "lines": 0.05}
+_N_WORKPLACE, _N_VARIED, _N_LINES = 3000, 1000, 1000
+_SHARES = {"workplace": 0.88, "varied": 0.07, "lines": 0.05}
 
 
 def peak(points: Floats, centre: Floats, log_sharpness: Floats) -> Floats:
@@ -53,7 +53,7 @@ class NeutronPrior:
 
     weights: Floats
     means: Floats
-    covariances: Floats
+    deviations: Floats
 
     def fields_on(self, log_edges: Floats) -> tuple[Floats, Floats]:
         """Spectra, one to a row, and the probability of each."""
@@ -77,15 +77,15 @@ class NeutronPrior:
         clusters = random.choice(
             len(self.weights), _N_WORKPLACE, p=self.weights / self.weights.sum()
         )
-        noise = random.standard_normal((_N_WORKPLACE, len(LOWEST), 1))
-        spread = (np.linalg.cholesky(self.covariances)[clusters] @ noise)[..., 0]
+        noise = random.standard_normal((_N_WORKPLACE, len(LOWEST)))
+        spread = self.deviations[clusters] * noise
         return np.asarray(np.clip(self.means[clusters] + spread, LOWEST, HIGHEST))
 
 
 @cache
 def neutron_prior() -> NeutronPrior:
     stored = json.loads((files("unsmear") / "data" / "neutron_prior.json").read_text())
-    return NeutronPrior(*(np.array(stored[name]) for name in ("weights", "means", "covariances")))
+    return NeutronPrior(*(np.array(stored[name]) for name in ("weights", "means", "deviations")))
 
 
 def _fields_of(parameters: Floats) -> Floats:

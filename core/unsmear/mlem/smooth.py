@@ -21,9 +21,9 @@ from unsmear.task import Progress, State
 LEAST_VARIANCE = 1e-2  # Counts.
 
 # Before the data speak, ln b is expected to wander by 1 over this share of the axis.
-USUAL_LENGTH = 0.2
-USUAL_WEIGHT = 2.0  # The degrees of freedom that this expectation is worth.
-LOCAL_WEIGHT = 1.0  # The same, of the whole axis's curvature for any one stretch of it.
+USUAL_LENGTH = 0.06
+USUAL_WEIGHT = 4.0  # The degrees of freedom that this expectation is worth.
+LOCAL_WEIGHT = 0.5  # The same, of the whole axis's curvature for any one stretch of it.
 LOCAL_REACH = 2.0  # Splines.
 # Weak limits on the step between splines and on the distance from the mean level, in ln b. They
 # keep the spectrum from running away where the detector barely sees it.
@@ -113,7 +113,9 @@ class _Curve:
         )
         freedom = np.maximum(before - after, 0) / self.roughness
         usual = _usual_roughness(len(self.logs))
-        overall = (squares.sum() + USUAL_WEIGHT * usual) / (freedom.sum() + USUAL_WEIGHT)
+        trust = freedom.sum() / (freedom.sum() + USUAL_WEIGHT)
+        found = squares.sum() / max(freedom.sum(), 1e-12) + 1e-4 * usual
+        overall = found**trust * usual ** (1 - trust)
         window = LOCAL_REACH * np.sqrt(2 * np.pi)
         near_squares, near_freedom = window * gaussian_filter1d([squares, freedom], LOCAL_REACH)
         updated = (near_squares + LOCAL_WEIGHT * overall) / (near_freedom + LOCAL_WEIGHT)
