@@ -8,15 +8,18 @@ from xml.parsers import expat
 
 import numpy as np
 
+from unsmear.channels import channel_key
 from unsmear.errors import InputError, listing
 from unsmear.formats.files import File, Found, Notes, choose, shown
 from unsmear.formats.forms import MeasurementForm
-from unsmear.formats.headings import heading
-from unsmear.formats.quantities import by_channel
+from unsmear.formats.quantities import as_maps
 
 LOADERS = {".spe": "loadFromIaea", ".chn": "loadFromChn", ".n42": "loadFromN42"}
 
 _SPHERE_IN_NAME = re.compile(r"(?<![\d.])\d{1,2}(?:\.\d+)?[ _-]?(?:inch|in)(?![a-z])|bare", re.I)
+_BACKGROUND_MARK = re.compile(
+    r"[ _-]?(?:background|(?:(?<![a-z])|(?<=in))(?:bg|bkg|bkgd|bgd|blank)(?![a-z]))", re.I
+)
 _CHN_HEADER, _CHN_TRAILER = 32, 512
 
 
@@ -152,45 +155,59 @@ def are_spheres(files: Sequence[File], form: MeasurementForm) -> bool:
 def read_spheres(files: Sequence[File], form: MeasurementForm, notes: Notes) -> Found:
     """A reading for each sphere: the sum over a region of interest in its file."""
     if others := [file.base_name for file in files if file.suffix not in LOADERS]:
-        notes["files_not_read"] = f"{listing(others)}: not analyser files, so not read."
+        notes["files_not_read"] = f"Not analyser files, and so not read: {listing(others)}."
     files = [file for file in files if file.suffix in LOADERS]
-    marked = [file for file in files if heading(file.stem).is_background]
-    backgrounds = _spheres_of(files if form.background else marked, "background", form.background)
+    backgrounds = _backgrounds(files, form, notes)
     rest = [file for file in files if file not in backgrounds]
-    signals = _spheres_of(
-        [file for file in rest if file not in marked or isinstance(form.signal, dict)],
-        "signal",
-        form.signal,
-    )
-    if unmapped := [file.base_name for file in rest if file not in signals] or not signals:
-        field = (
-            "background"
-            if signals and all(file in marked for file in rest if file not in signals)
-            else "signal"
-        )
-        names = listing(unmapped) if isinstance(unmapped, list) else "the source"
-        cause = f"which sphere measured {names}? Give '{field}', such as a.Spe=3in, b.Spe=5in"
+    found_by_name = _spheres_of({file.base_name: file for file in rest}, "signal", form.signal)
+    signals = dict(sorted(found_by_name.items(), key=lambda item: _natural(item[1])))
+    unmapped = [file.base_name for file in rest if file not in signals]
+    if unmapped or not signals:
         raise InputError(
-            field, f"{cause}, or a pattern in which * stands for the sphere: run_*.Spe"
+            "signal",
+            f"which sphere measured {listing(unmapped) or 'the source'}? Give a list such as "
+            "a.Spe=3in, b.Spe=5in, or a pattern in which * stands for the sphere: run_*.Spe",
         )
     found = _summed(signals, form, notes)
     if backgrounds:
         found["background"] = _summed(backgrounds, form, notes)
-    return found | {
-        "name": f"{next(iter(signals)).base_name} and {len(files) - 1} more"
-        if len(files) > 1
-        else None
-    }
+    more = f" and {len(files) - 1} more" * (len(files) > 1)
+    return found | {"name": next(iter(signals)).base_name[:100] + more}
+
+
+def _natural(name: str) -> tuple[float, str]:
+    size = re.match(r"\d+(\.\d+)?", channel_key(name))
+    return float(size[0]) if size else np.inf, name
+
+
+def _backgrounds(files: Sequence[File], form: MeasurementForm, notes: Notes) -> dict[File, str]:
+    if form.background is not None or isinstance(form.signal, dict):
+        return _spheres_of({f.base_name: f for f in files}, "background", form.background or {})
+    # Less its mark, a background's name is its signal's.
+    marked = {_BACKGROUND_MARK.sub("", f.base_name): f for f in files if marks_background(f)}
+    if not marked:
+        return {}
+    names = listing(file.base_name for file in marked.values())
+    spheres = _spheres_of(marked, "background", form.signal)
+    if len(spheres) < sum(map(marks_background, files)) and (form.signal or spheres):
+        raise InputError("background", f"give the sphere of each of {names}, as in 'signal'")
+    notes["background_by_name"] = f"Read as backgrounds, by their names: {names}."
+    return spheres
+
+
+def marks_background(file: File) -> bool:
+    return _BACKGROUND_MARK.search(file.stem) is not None
 
 
 def _spheres_of(
-    files: Sequence[File], field: str, given: dict[str, str] | list[str] | None
+    files: dict[str, File], field: str, given: dict[str, str] | list[str] | None
 ) -> dict[File, str]:
+    """The sphere of each file that a map, some patterns or its own name gives one."""
     if given is None:
-        found = ((file, _SPHERE_IN_NAME.findall(file.stem)) for file in files)
-        return {file: names[0] for file, names in found if len(names) == 1}
+        found = ((file, _SPHERE_IN_NAME.findall(name)) for name, file in files.items())
+        return {file: re.sub("[ _-]", "", names[0]) for file, names in found if len(names) == 1}
     if isinstance(given, dict):
-        known = {file.base_name.casefold(): file for file in files}
+        known = {name.casefold(): file for name, file in files.items()}
         wanted = {File(name, b"").base_name.casefold(): sphere for name, sphere in given.items()}
         if absent := [shown(name) for name in wanted if name not in known]:
             raise InputError(field, f"names {listing(absent)}, which is not among the files")
@@ -199,7 +216,7 @@ def _spheres_of(
     for pattern in given:
         before, star, after = pattern.partition("*")
         parts = f"{re.escape(before)}(.+){re.escape(after)}"
-        matches = {file: re.fullmatch(parts, file.base_name, re.I) for file in files}
+        matches = {file: re.fullmatch(parts, name, re.I) for name, file in files.items()}
         if not star or not any(matches.values()):
             raise InputError(field, f"{shown(pattern)} is no pattern with a * that fits a file")
         spheres |= {file: match[1] for file, match in matches.items() if match}
@@ -227,7 +244,7 @@ def _summed(spheres: dict[File, str], form: MeasurementForm, notes: Notes) -> Fo
         if all(times := [reading[field] for reading in readings]):
             found[field] = np.array(times)
     found["measured_at"] = min(filter(None, (r["measured_at"] for r in readings)), default=None)
-    return by_channel(next(iter(spheres)), found, list(spheres.values()))
+    return found | as_maps(found, list(spheres.values()))
 
 
 def _stored_region(

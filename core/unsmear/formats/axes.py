@@ -98,7 +98,8 @@ def take_axis(table: Table, columns: Sequence[int] | None = None) -> tuple[Axis 
         return Axis(_joined(table, roles["low"], roles["high"]), "edges", unit, side), rest
     role = next((role for role in (*AXIS_ROLES, *roles) if role in roles), None)
     points = _monotonic(table, roles[role])
-    if rest.numeric and len(rest) > 1 and np.isnan(rest.values[-1]).all():
+    may_close = role == "edges" or not table.flipped
+    if may_close and rest.numeric and len(rest) > 1 and np.isnan(rest.values[-1]).all():
         # The top edge has a row to itself.
         rest.numbers(rest.numeric, gaps=True)
         return Axis(points, "edges", unit, side), rest.sliced(slice(-1))
@@ -154,6 +155,10 @@ def _likeness_to_axis(table: Table) -> tuple[bool, bool, bool]:
     headed = set(table.numeric) <= set(table.find(*AXIS_ROLES, "index"))
     if not headed and len(table.numeric) > 1:
         return False, False, False
-    steps = np.diff(table.values[:, table.numeric[0]])
     named = heading(table.file.stem).role in AXIS_ROLES
-    return True, headed or named, bool((steps > 0).all() or (steps < 0).all())
+    return True, headed or named, is_monotonic(table.values[:, table.numeric[0]])
+
+
+def is_monotonic(values: Floats) -> bool:
+    steps = np.diff(values)
+    return bool((steps > 0).all() or (steps < 0).all())

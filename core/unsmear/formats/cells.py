@@ -10,7 +10,7 @@ Mark = Literal["point", "comma"]
 _GAPS = {"", "-", "–", "—", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
 _SPACES = " \u00a0\u202f\u2009'’"
 _NUMBER = re.compile(
-    rf"[-+−]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?%?"
+    rf"[-+−]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,．]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?%?"
 )
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+(?:[{own}]\d*)?")
@@ -45,7 +45,7 @@ def to_number(cell: str, mark: Mark) -> float | None:
             return float(cell if mark == "point" else cell.replace(",", "."))
         except ValueError:
             pass
-    text = cell.strip().replace("−", "-")
+    text = cell.strip().replace("−", "-").replace("．", ".")
     if is_gap(text):
         return float("nan")
     if not is_number(text):
@@ -79,7 +79,7 @@ class MarkFinder:
             # So many numbers in the thousands, with none below, are a format with three decimals.
             if self._doubts >= 100 and not self._whole_numbers and "." in cell:
                 return "point"
-        elif is_number(cell):
+        elif is_number(cell) and not cell.endswith("%"):
             return "point" if to_number(cell, "point") is not None else "comma"
         return None
 

@@ -1,4 +1,4 @@
-"""Picking the events out of named lists: a table's columns, an archive's arrays, a tree's branches."""
+"""Picking events out of named lists: columns, an archive's arrays or a tree's branches."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unsmear import limits
-from unsmear.arrays import Floats
+from unsmear.arrays import Floats, Mask
 from unsmear.errors import listing
 from unsmear.formats.files import File, Found, Notes, choose, shown
 from unsmear.formats.forms import EventsForm, MeasurementForm, SimulationForm
@@ -46,27 +46,35 @@ def named_after(file: File, lists: list[EventList]) -> list[EventList]:
 
 
 def simulation(file: File, lists: list[EventList], form: SimulationForm, notes: Notes) -> Found:
-    truth = _pick(file, lists, "truth", form.truth, _on_side(lists, "true"))
-    measured = _pick(file, lists, "measured", form.measured, _on_side(lists, "measured"))
-    if not (form.truth and form.measured) and len(truth) != len(measured):
-        field, several = (
-            ("truth", truth) if len(truth) > 1 and not form.truth else ("measured", measured)
-        )
-        if len(several) > 1 and not getattr(form, field):
-            raise _ask(file, field, several)
-    for side, chosen in (("true", truth), ("measured", measured)):
-        _note_dimensions(side, chosen, notes)
-    found = {
-        "truth": _unmarked(file, _stacked(file, truth, gaps=True), form),
-        "measured": _unmarked(file, _stacked(file, measured, gaps=True), form),
+    chosen = {
+        "truth": _pick(file, lists, "truth", form.truth, _on_side(lists, "true")),
+        "measured": _pick(file, lists, "measured", form.measured, _on_side(lists, "measured")),
     }
-    for flag in (item for item in lists if heading(item.name).role == "detected"):
-        field = "truth" if heading(flag.name).side == "true" else "measured"
-        passed = flag.load(False)
-        if passed.shape == found[field].shape[:1] and np.isin(passed, (0, 1)).all():
-            found[field] = np.where(passed == 1, found[field].T, np.nan).T
-            notes[f"{field}_flag"] = f"Where {shown(flag.name)} is 0, '{field}' counts as missing."
-    return found | _weights(file, lists, form, notes)
+    found = _weights(file, lists, form, notes)
+    for field, side in (("truth", "true"), ("measured", "measured")):
+        # Lists that do not pair up may be other quantities, not further dimensions.
+        unpaired = len(chosen["truth"]) != len(chosen["measured"])
+        if unpaired and len(chosen[field]) > 1 and not getattr(form, field):
+            raise _ask(file, field, chosen[field])
+        _note_dimensions(side, chosen[field], notes)
+        events = _stacked(file, chosen[field], gaps=True)
+        passed = _passed(lists, side, len(events), notes)
+        if passed is not None:
+            events = np.where(passed, events.T, np.nan).T
+        found[field] = _unmarked(file, events, form)
+    return found
+
+
+def _passed(lists: list[EventList], side: str, length: int, notes: Notes) -> Mask | None:
+    """Which events a list of flags, such as ``passed``, says have a value on one side."""
+    for item in lists:
+        title = heading(item.name)
+        if title.role == "detected" and (title.side or "measured") == side:
+            flags = item.load(False)
+            if flags.shape == (length,) and np.isin(flags, (0, 1)).all():
+                notes[f"{side}_flag"] = f"Where {shown(item.name)} is 0, there is no {side} value."
+                return np.equal(flags, 1)
+    return None
 
 
 def measurement(file: File, lists: list[EventList], form: MeasurementForm, notes: Notes) -> Found:
@@ -76,11 +84,14 @@ def measurement(file: File, lists: list[EventList], form: MeasurementForm, notes
     chosen = _pick(file, lists, "events", form.events, likely)
     _note_dimensions("measured", chosen, notes)
     units = {heading(item.name).energy_unit for item in chosen}
-    found = {
-        "events": _stacked(file, chosen, gaps=False),
-        "channel_unit": units.pop() if len(units) == 1 else None,
-    }
-    return found | _weights(file, lists, form, notes)
+    flagged = any(heading(item.name).role == "detected" for item in lists)
+    found = {"events": _stacked(file, chosen, gaps=flagged)} | _weights(file, lists, form, notes)
+    passed = _passed(lists, "measured", len(found["events"]), notes)
+    if passed is not None:
+        found = {
+            k: array[passed] if len(array) == len(passed) else array for k, array in found.items()
+        }
+    return found | {"channel_unit": units.pop() if len(units) == 1 else None}
 
 
 def _on_side(lists: list[EventList], side: str) -> list[EventList]:

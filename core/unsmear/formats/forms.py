@@ -77,7 +77,7 @@ class Form(Model):
     columns: _Names | None = None
     """Headings for a table's columns, from the left, in place of its own; `-` skips a column."""
     object: Text | None = None
-    """The ROOT histogram or tree, the spectrum of an N42 file, or the column of a start spectrum."""
+    """The ROOT histogram or tree, an N42 file's spectrum, or a start spectrum's column."""
 
 
 class BinnedForm(Form):

@@ -31,7 +31,7 @@ def read_lines(file: File) -> list[Line]:
         raise file.error("is empty")
     # Cut inside its exponent, the last number would still be a number, and a far larger one.
     last = _words(texts[-1])[-1:] if texts[-1] == texts[-1].rstrip() else []
-    before = _words(" ".join(texts[-3:]))[-4:-1]
+    before = _words(" ".join(texts[-3:]))[-3:-1]
     exponents = before and all(_FULL_EXPONENT.search(word) for word in before)
     if last and exponents and "." in last[0] and not _FULL_EXPONENT.search(last[0]):
         raise file.error(f"is cut short inside the number {shown(last[0])}", len(texts))

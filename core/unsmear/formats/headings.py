@@ -62,6 +62,8 @@ _RULES = [
 ]
 _WORD = re.compile(r"[^\W\d_]+|\d+|[%±/]")
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_EXPONENT = re.compile(r"(?<=[\d.])[eE][-+]?(?=\d)")
+_PARTED_UNIT = re.compile(r"(?<=\b[km]e) (?=v(ee)?\b)", re.I)
 _SPHERE = re.compile(r"[\d.]+(in|cm|mm)(?![a-z]{5}).{0,20}")
 
 
@@ -96,6 +98,7 @@ class Heading(NamedTuple):
 @lru_cache(maxsize=4096)
 def heading(text: str) -> Heading:
     plain = unicodedata.normalize("NFKC", text[:200]).replace("⁻", "-").replace("+/-", "±")
+    plain = _EXPONENT.sub("", _PARTED_UNIT.sub("", plain))
     words = tuple(_WORD.findall(_CAMEL.sub(" ", plain).casefold()))
     units = {_ENERGY_UNITS[word] for word in words if word in _ENERGY_UNITS}
     # "meV" may be a slip or a thousandth of an electronvolt.

@@ -4,9 +4,10 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from unsmear.formats.cells import is_gap, is_number, is_word
+from unsmear.formats.cells import is_gap, is_number, is_word, to_number
 from unsmear.formats.files import File, printable
 from unsmear.formats.headings import heading, is_sphere
 
@@ -15,6 +16,7 @@ BLANKS = " "
 """The separator that stands for any run of white space."""
 
 _UNIT_APART = re.compile(r"""(?<=\S) (?=[(\[]|(?:in|inch|inches|cm|[kM]?eV|")(?:\s|$))""", re.I)
+_TWO_WORDS = re.compile(r"\b(live|real|dead|net|gross|count) (?=(time|counts|rate)\b)", re.I)
 _LONE_NUMBER = re.compile(r"[-+]?\d+(,\d+)*(\.\d+)?([eE][-+]?\d+)?")
 
 
@@ -31,15 +33,16 @@ class Layout(NamedTuple):
 def split(line: str, separator: str) -> Row:
     if separator == BLANKS:
         # Blanks also stand inside "5 inch" and "Energy (MeV)".
-        cells = re.findall(r'"[^"]*"(?!\S)|[^ \t]+', _UNIT_APART.sub("\n", line))
+        cells = re.findall(
+            r'"[^"]*"(?!\S)|[^ \t]+', _TWO_WORDS.sub("\\1\n", _UNIT_APART.sub("\n", line))
+        )
         unquoted = (cell[1:-1] if cell[0] == cell[-1] == '"' else cell for cell in cells)
         return [cell.replace("\n", " ").strip() for cell in unquoted]
     cells = line.split(separator)
     if '"' in line and max(map(len, cells)) < 1000 and line.count('"') % 2 == 0:
-        try:
+        # Cells that are left as they are get reported as not numbers.
+        with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            pass  # Left as they are, the cells are reported as not numbers.
     return [cell.strip() for cell in cells]
 
 
@@ -74,6 +77,9 @@ def _is_one_column(lines: Sequence[str], decimal: str | None) -> bool:
     numbers = [line.strip() for line in lines[first:] if not is_word(line.strip())]
     if 2 * len(numbers) <= len(lines) - first or not all(map(_LONE_NUMBER.fullmatch, numbers)):
         return False
+    rows_above = sum(any(map(is_number, re.split(r"[,\s]", line))) for line in lines[:first])
+    if rows_above >= len(numbers):
+        return False
     title = lines[first - 1] if first else ""
     if "," in title and is_heading(title.partition(",")[0]):
         return False
@@ -85,7 +91,8 @@ def is_heading(text: str) -> bool:
     """Whether a text on its own is a known heading, and not a title."""
     known = heading(text)
     words = [word for word in known.words if not heading(word).is_unit]
-    return bool(known.role or known.side or known.has("events?")) and len(words) <= 2
+    short = len(words) <= 2 and not any(map(str.isdigit, words))
+    return short and bool(known.role or known.side or known.has("events?"))
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -131,24 +138,23 @@ def _names_rows(cell: str) -> bool:
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:
-    numeric = []
-    for index, column in enumerate(zip(*rows, strict=True)):
-        # The first row may be a header with numbers in it, and the last one a total.
-        cells = (
-            [cell for cell in column[len(rows) > 1 :] if heading(cell[:9]).role != "total"]
-            if index == 0
-            else column
-        )
-        numbers, words = sum(map(is_number, cells)), sum(map(is_word, cells))
-        if numbers and numbers >= words and not (index == 0 and any(map(is_sphere, column))):
-            numeric.append(index)
+    # The first row may be a header with numbers in it, and the last one a total.
+    body = [row for row in rows[len(rows) > 1 :] if heading(row[0]).role != "total"] or rows
+    numeric = [
+        index
+        for index, cells in enumerate(zip(*body, strict=True))
+        if sum(map(is_number, cells)) >= max(sum(map(is_word, cells)), 1)
+        or (is_number(rows[0][index]) and not any(map(is_word, cells)))
+    ]
+    if any(is_sphere(row[0]) for row in rows):  # "bare", above plain diameters
+        numeric = [index for index in numeric if index]
     return numeric or [len(rows[0]) - 1]
 
 
 def _first_data_row(rows: list[Row], width: int, numeric: list[int]) -> int | None:
     def is_data(row: Row) -> bool:
         if not any(map(is_word, row)):
-            return any(map(is_number, row))
+            return width == 1 or any(map(is_number, row))
         first = next((row[i] for i in numeric if i < len(row) and row[i]), "?")
         fits = numeric[-1] < len(row) and len(trimmed(row)) <= width
         return any(map(is_number, row)) and not is_word(first) and fits
@@ -157,23 +163,32 @@ def _first_data_row(rows: list[Row], width: int, numeric: list[int]) -> int | No
         full = numeric[-1] < len(row) and all(is_word(row[i]) for i in numeric)
         return full and any(map(is_heading, row[:8] + row[-8:]))
 
+    def is_flawed_data(row: Row) -> bool:
+        if width == 1:
+            return not is_heading(row[0])
+        wordless = not any(is_word(row[i]) for i in numeric if i < len(row))
+        return wordless or any(map(is_number, row)) or (is_sphere(row[0]) and 0 not in numeric)
+
     start = next((index for index, row in enumerate(rows) if is_data(row)), None)
     header = next((index for index, row in enumerate(rows) if is_header(row)), None)
-    if header is None or start is None:
-        return start
-    # "Operator, 7" above the header is no reading.
+    if start is None:
+        return None
+    if header is None:
+        return start - (width == 1 and start > 0 and _is_mistyped(rows[start - 1], rows[start]))
+    # Above the header, "Operator, 7" is no reading, but "3in, 7" is.
     if any(is_data(row) and (not is_word(row[0]) or is_sphere(row[0])) for row in rows[:header]):
         return start
-    # Below the header, a row with a mistyped number must not pass for another title.
-    for index in range(header + 1, len(rows)):
-        row = rows[index]
-        lone = width == 1 and not is_heading(row[0])
-        gaps = width > 1 and any(row) and not any(is_word(row[i]) for i in numeric if i < len(row))
-        if not _is_units(rows, index, width) and (
-            any(map(is_number, row)) or lone or gaps or (is_sphere(row[0]) and 0 not in numeric)
-        ):
-            return index
-    return start
+    # Below it, a row with a mistyped number must not pass for another title.
+    below = (i for i in range(header + 1, len(rows)) if not _is_units(rows, i, width))
+    return next((index for index in below if is_flawed_data(rows[index])), start)
+
+
+def _is_mistyped(row: Row, following: Row) -> bool:
+    """Whether the line above a lone column, such as "about 707", is its first value."""
+    words = row[0].lstrip("~<>").split()
+    own = [to_number(word, "point") for word in words if is_number(word)]
+    other = to_number(following[0], "point")
+    return len(words) <= 2 and any(x and other and 0.2 < x / other < 5 for x in own)
 
 
 def _is_units(rows: list[Row], index: int, width: int) -> bool:
@@ -185,7 +200,7 @@ def _is_units(rows: list[Row], index: int, width: int) -> bool:
     return all(
         not is_number(cell)
         and not is_sphere(cell)
-        and (cell in {"", "-"} or cell[0] in "([" or (not is_gap(cell) and heading(cell).is_unit))
+        and (cell in {"", "-"} or cell[0] in "([" or (is_word(cell) and heading(cell).is_unit))
         for cell in rows[index]
     )
 

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unsmear.channels import channel_key
 from unsmear.errors import InputError, listing
 from unsmear.formats import analysers, events, numpy_files, readings, root, umg
 from unsmear.formats.files import File, Found, Notes, choose, only
 from unsmear.formats.forms import MeasurementForm
-from unsmear.formats.headings import heading
-from unsmear.formats.quantities import PER_CHANNEL, are_whole, by_channel
+from unsmear.formats.quantities import PER_CHANNEL, are_whole, as_maps
 
 
 def read(files: Sequence[File], form: MeasurementForm, notes: Notes) -> Found:
@@ -46,7 +44,7 @@ def _signal_and_background(
     if len(files) > 2:
         only(files)
     names = [file.base_name for file in files]
-    marked = [index for index, file in enumerate(files) if heading(file.stem).is_background]
+    marked = [index for index, file in enumerate(files) if analysers.marks_background(file)]
     if wanted is not None:
         index = choose(files[0], "background", File(wanted, b"").base_name, names, "file")
     elif len(marked) == 1:
@@ -91,8 +89,6 @@ def complete(found: Found, form: MeasurementForm, notes: Notes) -> None:
         raise InputError("background_live_time", "there is no background")
     for exposure in (found, background) if isinstance(background, dict) else (found,):
         _align(exposure, form)
-    if isinstance(background, dict):
-        _cover_signal(found, background, notes)
 
 
 def _time_background(found: Found, background: Found, form: MeasurementForm, notes: Notes) -> None:
@@ -125,21 +121,4 @@ def _align(exposure: Found, form: MeasurementForm) -> None:
             cause = f"'{field}' has {given.size} values for {len(values)} readings"
             raise InputError(field if field in form.model_fields_set else "file", cause)
     if names is not None:
-        lists = {field: exposure[field] for field in PER_CHANNEL if field in exposure}
-        exposure |= by_channel(File("'channels'", b""), lists, names)
-
-
-def _cover_signal(found: Found, background: Found, notes: Notes) -> None:
-    """Check that the background has the signal's channels."""
-    signal, blank = (
-        next((run[k] for k in readings.QUANTITIES if run.get(k) is not None), None)
-        for run in (found, background)
-    )
-    if isinstance(signal, dict) and isinstance(blank, dict):
-        measured = {channel_key(name) for name in blank}
-        if bare := [name for name in signal if channel_key(name) not in measured]:
-            notes["background_missing"] = f"No background was measured for {listing(bare)}."
-    elif isinstance(signal, np.ndarray) and isinstance(blank, np.ndarray):
-        if len(signal) != len(blank) and background.get("channel_edges") is None:
-            cause = f"the background has {len(blank)} channels, but the signal has {len(signal)}"
-            raise InputError("file", cause)
+        exposure |= as_maps(exposure, names, "channels")

@@ -6,6 +6,7 @@ import numpy as np
 
 from unsmear.arrays import Floats
 from unsmear.channels import channel_key
+from unsmear.errors import InputError
 from unsmear.formats.files import File, Found, Notes, shown
 
 PER_CHANNEL = (
@@ -44,18 +45,15 @@ def with_uncertainties(
     return {quantity: values, "uncertainties": errors}
 
 
-def by_channel(file: File, found: Found, names: Sequence[str]) -> Found:
-    """The same fields, with each list turned into a map by channel name."""
+def as_maps(found: Found, names: Sequence[str], field: str = "file") -> Found:
+    """The lists among an exposure's fields, each as a map by channel name."""
     seen: set[str] = set()
     for name in names:
         if channel_key(name) in seen:
-            raise file.error(f"the channel {shown(name)} is there twice")
+            raise InputError(field, f"the channel {shown(name)} is there twice")
         seen.add(channel_key(name))
-    maps = {
+    return {
         field: dict(zip(names, found[field].tolist(), strict=True))
         for field in PER_CHANNEL
         if isinstance(found.get(field), np.ndarray)
     }
-    if found.get("background"):
-        maps["background"] = by_channel(file, found["background"], names)
-    return found | maps

@@ -5,11 +5,11 @@ import numpy as np
 from unsmear import limits
 from unsmear.arrays import Floats
 from unsmear.errors import listing
-from unsmear.formats.axes import take_axis
+from unsmear.formats.axes import is_monotonic, take_axis
 from unsmear.formats.files import Found, Notes, shown
 from unsmear.formats.forms import MeasurementForm
 from unsmear.formats.headings import heading, is_sphere
-from unsmear.formats.quantities import by_channel, with_uncertainties
+from unsmear.formats.quantities import PER_CHANNEL, as_maps, with_uncertainties
 from unsmear.formats.table import Table
 from unsmear.formats.tables import ask_for_columns
 
@@ -21,30 +21,38 @@ _EXAMPLE = "sphere, counts, live_time"
 def holds_events(table: Table, form: MeasurementForm) -> bool:
     if form.events or form.quantity:
         return bool(form.events) or form.quantity == "events"
-    if table.find(*QUANTITIES, "sphere", "channel") or any(
-        is_sphere(t[0]) for t in table.texts.values()
-    ):
+    named = any(is_sphere(texts[0]) or i in table.find("name") for i, texts in table.texts.items())
+    if named or table.find(*QUANTITIES, "values", "sphere", "channel", "low", "high"):
         return False
-    titles = [heading(table.headings[index]) for index in table.numeric]
-    if any(title.side == "measured" or title.has("events?") for title in titles):
-        return not table.find("values")
-    others = [title for title in titles if title.role not in {"weights", "index"}]
-    return len(others) == 1 and others[0].role == "energy"
+    titles = {index: heading(table.headings[index]) for index in table.numeric}
+    lists = [i for i, title in titles.items() if title.role not in {"weights", "index"}]
+    if len(lists) == 1:
+        title = titles[lists[0]]
+        return title.role == "energy" or title.side == "measured" or title.has("events?")
+    # Beside other numbers, values that come in order are a histogram's axis.
+    measured = [index for index in lists if titles[index].side == "measured"]
+    in_order = any(map(is_monotonic, table.values.T[lists]))
+    return bool(measured) and not in_order
 
 
 def read(table: Table, form: MeasurementForm, notes: Notes) -> Found:
     table.file.check_size(len(table), limits.MAX_CHANNELS, "channels")
     axis, table = take_axis(_upright(table))
+    if not table.numeric:
+        raise ask_for_columns(table, "has an axis, but no readings", _EXAMPLE)
     names, table = _take_names(table, by_axis=axis is not None)
     columns = _columns_by_role(table, notes)
     found = _exposure(table, columns[False], form, notes)
     if columns[True]:
         found["background"] = _exposure(table, columns[True], form.replace(quantity=None), notes)
-    if axis is None:
-        return found if names is None else by_channel(table.file, found, names)
-    edges = axis.edges(len(table), form, notes)
     for exposure in (found, found.get("background", {})):
-        exposure |= {k: v[axis.order] for k, v in exposure.items() if isinstance(v, np.ndarray)}
+        if names is not None:
+            exposure |= as_maps(exposure, names)
+        elif axis is not None:
+            exposure |= {k: exposure[k][axis.order] for k in PER_CHANNEL if k in exposure}
+    if axis is None:
+        return found
+    edges = axis.edges(len(table), form, notes)
     return found | {"channel_edges": edges, "channel_unit": axis.unit}
 
 
@@ -52,9 +60,9 @@ def _upright(table: Table) -> Table:
     """The table with a row for each channel."""
     labels = next(iter(table.texts.values()), None)
     across = sum(map(is_sphere, table.headings)) > 1
-    if labels and not table.find(*QUANTITIES) and len(table) < 16:
-        if any(heading(label).role in (*QUANTITIES, "values") for label in labels):
-            return table.transposed(labels)
+    roles = {heading(label).role for label in (labels or [])[:16]}
+    if len(table) <= 16 and not table.find(*QUANTITIES) and roles & {*QUANTITIES, "values"}:
+        return table.transposed(labels)
     if across and len(table) > 1:
         cause = f"has a column for each sphere and {len(table)} rows; label them, such as counts"
         raise table.file.error(f"{cause} and live_time, or send one measurement at a time")
@@ -63,27 +71,19 @@ def _upright(table: Table) -> Table:
 
 
 def _take_names(table: Table, by_axis: bool) -> tuple[list[str] | None, Table]:
+    """The channels' names, and the table without them, remarks and row numbers."""
     titled = [*table.find("sphere"), *table.find("channel"), *table.find("name")]
     untitled = [i for i in table.texts if heading(table.headings[i]).role is None]
-    sized = [index for index in (*titled, *untitled) if is_sphere(table.texts.get(index, [""])[-1])]
-    distinct = [i for i in untitled if len(set(table.texts[i])) == len(table)]
+    sized = [i for i in (*titled, *untitled) if any(map(is_sphere, table.texts.get(i, [])[:16]))]
+    distinct = [i for i in untitled if i == 0 or len(set(table.texts[i])) == len(table) > 1]
     labels = [*sized, *titled, *distinct]
-    numbering = [
-        index
-        for index in table.numeric
-        if table.counts_up(index)
-        and len(table.numeric) > 1
-        and (
-            index in table.find("index")
-            or (index == 0 and not table.headings[0] and len(table) > 2)
-        )
-    ]
+    numbering = [*table.find("index"), *[0] * (not table.headings[0] and len(table) > 2)]
+    numbering = [index for index in numbering if table.counts_up(index) and len(table.numeric) > 1]
     rest = table.without([*labels, *untitled, *numbering])
-    if by_axis or not labels:
-        return None, rest
     # Channels that are only numbered are the detector's, in its order.
-    numbered = len(table) > 1 and table.counts_up(labels[0])
-    return None if numbered else table.names(labels[0]), rest
+    if by_axis or not labels or (len(table) > 1 and table.counts_up(labels[0])):
+        return None, rest
+    return table.names(labels[0]), rest
 
 
 def _columns_by_role(table: Table, notes: Notes) -> dict[bool, dict[str, int]]:

@@ -1,5 +1,6 @@
 """A response from a table: either way round, or with a row for each channel and energy."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from unsmear.formats.table import Table
 from unsmear.formats.tables import ask_for_columns
 
 _LABELS = ("sphere", "name", "channel")
+_CHANNEL_WORDS = "spheres?|diameter|channels?|ch|detectors?"
+_MOST_SPHERES = 24  # More bare numbers than this are an axis, not diameters.
 _LONG_EXAMPLE = "sphere_inch, upper_energy_mev, response_cm2, -"
 
 
@@ -37,29 +40,29 @@ def read(files: Sequence[File], form: DetectorForm, notes: Notes) -> Found:
     if given is None and form.energies is not None:
         given = Axis(form.energies, "centres")
     file = table.file
-    file.check_size(len(table) * table.values.shape[1], limits.MAX_RESPONSE_CELLS, "cells")
-    area = any(_is_area(text) for text in table.headings[:16])
+    in_cm2 = any(map(_is_area, table.headings[:16]))
     if given is None and _is_long(table):
         table = _widened(table, notes)
-    rows, columns, matrix = _margins(_without_extras(table, notes), given is not None)
-    if not _channels_are_rows(file, rows, columns, given, form):
-        rows, columns, matrix = columns, rows, matrix.T
-    axis = _true_axis(file, columns, given)
-    if form.particle and not (axis.unit or form.energy_unit):
-        cause = "does not state its energy unit; give 'energy_unit': eV, keV or MeV"
-        raise file.error(cause, field="energy_unit")
-    found = axis.resolved(columns.size, form, notes) | {
+    channels, bins, matrix = _margins(_without_extras(table, notes), given is not None)
+    if not _channels_are_rows(file, channels, bins, given, form):
+        channels, bins, matrix = bins, channels, matrix.T
+    axis = _true_axis(file, bins, given, form)
+    found = axis.resolved(bins.size, form, notes) | {
         "name": file.base_name,
         "response": matrix[:, axis.order],
         "energy_unit": axis.unit,
-        "response_unit": "cm2" if area else None,
+        "response_unit": "cm2" if in_cm2 else None,
     }
-    if rows.axis is not None and (rows.axis.unit or rows.axis.kind or rows.axis.side):
-        edges = rows.axis.edges(rows.size, form.replace(energies_are=None), notes)
-        found["response"] = found["response"][rows.axis.order]
-        return found | {"channel_edges": edges, "channel_unit": rows.axis.unit}
-    numbers = rows.axis and [f"{point:g}" for point in rows.axis.points]
-    return found | {"channels": form.channels or rows.names or numbers}
+    measured = channels.axis
+    if measured is None:
+        return found | {"channels": form.channels or channels.names}
+    if not (measured.unit or measured.kind or measured.side) and channels.size <= _MOST_SPHERES:
+        return found | {"channels": form.channels or [f"{size:g}" for size in measured.points]}
+    return found | {
+        "response": found["response"][measured.order],
+        "channel_edges": measured.edges(channels.size, form.replace(energies_are=None), notes),
+        "channel_unit": measured.unit,
+    }
 
 
 def _is_area(text: str) -> bool:
@@ -128,74 +131,86 @@ def _without_extras(table: Table, notes: Notes) -> Table:
 
 def _margins(table: Table, has_energies: bool) -> tuple[_Margin, _Margin, Floats]:
     """Take the labels and axes off both sides of the matrix."""
-    rows, table = _margin(table, has_energies)
+    corner = heading(table.headings[0])
+    rows, table = _row_margin(table, has_energies)
     labels = rows.names
-    if labels and heading(labels[0]).role in (*_LABELS, None) and _is_corner(labels[0], labels[1:]):
+    if labels and _is_corner(labels):
         labels = [f"energy {heading(labels[0]).energy_unit or ''}", *labels[1:]]
     turned = _without_extras(table.transposed(labels), {})
-    axes = turned.find(*AXIS_ROLES)
-    columns, turned = _margin(turned, has_energies or rows.axis is not None, axes)
+    columns, turned = _row_margin(turned, has_energies or rows.axis is not None)
     matrix = turned.numbers(turned.numeric, signed=False).T
-    names = [_channel_name(turned.headings[index]) for index in turned.numeric] if labels else None
-    return rows._replace(size=len(matrix), names=names), columns, matrix
+    if labels:
+        rows = rows._replace(size=len(matrix), names=[turned.headings[i] for i in turned.numeric])
+    if columns.axis and not columns.axis.unit and rows.axis is None:
+        columns = columns._replace(axis=columns.axis._replace(unit=corner.energy_unit))
+    names = columns.names and [_without_unit(name) for name in columns.names]
+    return rows, columns._replace(names=names, is_channels=False), matrix
 
 
-def _is_corner(first: str, others: list[str]) -> bool:
-    """Whether the first row's label heads the labels below it, so that the row holds energies."""
-    title = heading(first)
-    if title.role in _LABELS:
-        return not title.has(r"\d+") and not any(
-            heading(o).role == title.role == "name" for o in others[:1]
-        )
-    return first == ""
+def _is_corner(labels: list[str]) -> bool:
+    """Whether the first label heads the others, so that its row holds the energies."""
+    first, second = heading(labels[0]), heading(labels[-1])
+    heads = first.role in _LABELS and not first.has(r"\d+") and first.role != second.role
+    return heads or not labels[0]
 
 
-def _margin(
-    table: Table, has_energies: bool, axes: list[int] | None = None
-) -> tuple[_Margin, Table]:
-    axes = table.find(*AXIS_ROLES) if axes is None else axes
-    labels = [i for i in table.find(*_LABELS) if not heading(table.headings[i]).has(r"\d+")]
-    is_channels = bool(labels) and table.headings[labels[0]] != "name"
-    labels = labels[:1] or sorted(
-        (index for index in table.texts if index not in axes),
-        key=lambda index: -len(set(table.texts[index])),
-    )
-    names = None
-    if labels and labels[0] in table.texts:
-        texts = table.texts[labels[0]]
-        if len(set(texts)) > len(texts) / 2 and not (
-            axes and table.headings[labels[0]] != "name" and not is_channels
-        ):
-            names = texts if "" in texts[:1] else table.names(labels[0])
-    elif labels and not (
-        heading(table.headings[labels[0]]).role == "channel" and table.counts_up(labels[0])
-    ):
-        names = table.names(labels[0])
-    # A column of numbers with more mistakes than numbers is still not a column of remarks.
-    table.numbers([i for i in table.texts if is_sphere(table.headings[i])])
-    dropped = {*labels[:1], *table.texts} - set(axes)
-    if not axes and not labels and _first_is_axis(table, has_energies):
+def _row_margin(table: Table, has_energies: bool) -> tuple[_Margin, Table]:
+    """What a table says about its rows, and the table without that."""
+    label = _label_column(table)
+    names, is_channels = None, False
+    if label is not None:
+        title = heading(table.headings[label])
+        is_channels = title.has(_CHANNEL_WORDS)
+        if label in table.texts and not table.texts[label][0]:
+            names = table.texts[label]  # The corner above the names is often left empty.
+        elif not (title.role == "channel" and table.counts_up(label)):
+            names = table.names(label)
+    # A column with more mistakes than numbers is still not one of remarks.
+    table.numbers([i for i in table.texts if i != label and not _is_remarks(table, i)])
+    table = table.without(table.texts if label is None else [label, *table.texts])
+    axes = table.find(*AXIS_ROLES)
+    if not axes and label is None and _first_is_axis(table, has_energies):
         axes = [0]
-    axis, rest = take_axis(table.without(dropped), [i - sum(d < i for d in dropped) for i in axes])
+    axis, rest = take_axis(table, axes)
     if not rest.numeric:
-        raise table.file.error("has energies, but no responses beside them")
+        raise table.file.error("has no responses beside its energies and names")
     return _Margin(len(rest), names, axis, is_channels), rest
+
+
+def _label_column(table: Table) -> int | None:
+    first = heading(table.headings[0])
+    titled = table.find(*_LABELS)
+    if first.has("spheres?|diameter") and first.role in AXIS_ROLES and not table.flipped:
+        return 0  # A corner such as "sphere / energy".
+    # Of "Sphere A" and "Sphere B", neither heads a column of names.
+    if titled == [0] and not first.has(r"\d+") and 0 not in table.texts:
+        return 0
+    if table.find(*AXIS_ROLES):
+        return next((index for index in titled if index in table.texts), None)
+    distinct = [i for i, texts in table.texts.items() if 2 * len(set(texts)) > len(texts)]
+    return min(distinct, key=lambda index: index not in titled, default=None)
+
+
+def _is_remarks(table: Table, index: int) -> bool:
+    title = table.headings[index]
+    numbers = np.isfinite(table.values[:, index]).any()
+    return not (numbers or is_sphere(title) or heading(title).role in AXIS_ROLES)
 
 
 def _first_is_axis(table: Table, has_energies: bool) -> bool:
     """Whether the first column, under no known heading, is an axis all the same."""
-    if len(table.headings) > 2 and all(table.headings[1:]):
-        first, *others = table.headings
-        if not first or ({"/", "\\"} & set(first)):
-            return True
-        if all(map(is_sphere, others[:2])) and not is_sphere(first) and not has_energies:
+    if not table.headings:
+        return False
+    first, *others = table.headings
+    if len(others) > 1 and all(others):
+        is_corner = not first or {"/", "\\"} & set(first)
+        if is_corner or (all(map(is_sphere, others)) and not is_sphere(first) and not has_energies):
             return True
     return not has_energies and Axis(table.values[:, 0]).is_neutron_grid
 
 
-def _channel_name(text: str) -> str:
-    """A heading less the response's unit."""
-    return text.rpartition("(")[0].strip() or text if _is_area(text) else text
+def _without_unit(text: str) -> str:
+    return re.sub(r"(?i)[\s_(\[]*cm\^?[2²][)\]]?$", "", text) or text
 
 
 def _channels_are_rows(
@@ -231,16 +246,19 @@ def _channels_are_rows(
     return as_rows > as_columns
 
 
-def _true_axis(file: File, bins: _Margin, given: Axis | None) -> Axis:
+def _true_axis(file: File, bins: _Margin, given: Axis | None, form: DetectorForm) -> Axis:
     axis = given or bins.axis
-    if axis is None:
+    if axis is None or (axis.side == "measured" and not (given or form.orientation)):
         cause = (
-            "has no energies; send them as a second file or as 'energies' or 'edges', or name "
-            "their column with 'columns', such as energy_mev"
+            "has no true energies; send them as a second file or as 'energies' or 'edges', or "
+            "name their column with 'columns', such as energy_mev"
         )
         raise file.error(cause, field="energies")
     if given and not given.fits(bins.size):
         raise file.error(f"has {bins.size} bins, but there are {len(given.points)} energies")
     if given and bins.axis and bins.axis.unit:
         raise file.error("has energies of its own, so it takes no others")
+    if form.particle and not (axis.unit or form.energy_unit):
+        cause = "does not state its energy unit; give 'energy_unit': eV, keV or MeV"
+        raise file.error(cause, field="energy_unit")
     return axis.in_known_unit()

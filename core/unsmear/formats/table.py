@@ -13,7 +13,7 @@ from unsmear.formats.cells import Mark, to_number
 from unsmear.formats.files import File, shown
 from unsmear.formats.headings import heading
 
-_WITH_UNIT = re.compile(r"(?:E\s?=?\s?)?([-+\d.,eE]*\d)\s?[(\[]?([kMG]?eV(?:ee)?)?[)\]]?", re.I)
+_WITH_UNIT = re.compile(r"(?:E\s?=?\s?)?([-+\d.,eE]*\d)\s?[(\[]?([kMG]?e ?V(?:ee)?)?[)\]]?", re.I)
 
 
 @dataclass(frozen=True)

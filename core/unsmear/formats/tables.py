@@ -11,10 +11,10 @@ import numpy as np
 from unsmear import limits
 from unsmear.arrays import Floats, Indices
 from unsmear.errors import InputError
-from unsmear.formats.cells import Mark, MarkFinder, is_number, is_word, to_number
+from unsmear.formats.cells import Mark, MarkFinder, to_number
 from unsmear.formats.files import File, Notes, printable, shown
 from unsmear.formats.forms import Form
-from unsmear.formats.headings import heading, is_sphere
+from unsmear.formats.headings import is_sphere
 from unsmear.formats.layout import (
     BLANKS,
     Layout,
@@ -33,6 +33,11 @@ _MAX_CELLS = limits.MAX_RESPONSE_CELLS + 10 * _MAX_COLUMNS
 _CELLS_AT_ONCE = 50_000
 _HEAD, _TAIL = 200, 20  # rows looked at to find the layout
 _REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|%|!|sep=.\s*$)")
+_BLANK = re.compile(r'[\s,;|"]*|(?=.*(--|==))[-\s,;|=:+]*')  # or a rule under the header
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average)( counts)?:?", re.I)
+_PROSE = re.compile(
+    r"(?!bare)(end|eof|[^\W\d][^\d ]* [^\d ]+ \D+|(notes?|source|remarks?):.*)", re.I
+)
 _UNREAD = {".xls": "an old Excel file", ".ods": "an OpenDocument file", ".pdf": "a PDF file"}
 
 
@@ -115,11 +120,11 @@ def _text(file: File, form: Form) -> _Source:
             most = max(line.count(mark) for line in lines) // (16 if mark == " " else 1)
             file.check_size(most, _MAX_COLUMNS, "columns")
     # Nearly every line of a large table starts with a digit, and needs no closer look.
-    doubtful = [index for index, line in enumerate(lines) if not "0" <= line < ":"]
+    doubtful = [index for index, line in enumerate(lines) if not "0" <= line.lstrip(" -") < ":"]
     remarks = [index for index in doubtful if _REMARK.match(lines[index])]
     kept = np.ones(len(lines), dtype=bool)
     kept[remarks] = False
-    kept[[index for index in doubtful if not lines[index].strip(' \t\xa0,;|"-=:+')]] = False
+    kept[[index for index in doubtful if _BLANK.fullmatch(lines[index])]] = False
     places = np.flatnonzero(kept)
     source = _Source(file, [lines[index] for index in places.tolist()], places + 1)
     source.remarks = [(index + 1, lines[index]) for index in remarks[:_HEAD]]
@@ -136,7 +141,11 @@ def _layout(source: _Source) -> Layout:
         if budget < 0 and len(head) > 8:
             break
     tail = [source.row(item) for item in source.items[len(head) :][-min(_TAIL, len(head)) :]]
-    layout = find_layout(source.file, head, tail, source.lines.tolist()[:_HEAD])
+    layout = find_layout(source.file, head, tail, source.lines[:_HEAD].tolist())
+    width = len(head[layout.start])
+    if source.separator == BLANKS and len(layout.headings) > width > layout.numeric[-1]:
+        # Blanks inside headings have parted them, so none is known to stand over its column.
+        layout = layout._replace(headings=[""] * width, header=None)
     if layout.header is not None or source.separator is None:
         return layout
     # NumPy writes a header as a remark, and people type one with other separators than the rows.
@@ -155,19 +164,14 @@ def _end(source: _Source, layout: Layout, notes: Notes) -> int:
     """The end of the data, above any totals and closing remarks."""
     end = len(source.items)
     while end > max(layout.start + 1, len(source.items) - _TAIL):
-        row = source.row(source.items[end - 1])
-        label = next((cell for cell in row if cell and not is_number(cell)), "")
-        prose = (
-            is_word(row[0]) and " " in " ".join(trimmed(row)) and not re.search(r"\d", "".join(row))
-        )
-        if label and heading(label).role == "total" and label in (trimmed(row)[-1], *row[:1]):
+        row = trimmed(source.row(source.items[end - 1])) or [""]
+        total = next((cell for cell in (row[0], row[-1]) if _TOTAL.fullmatch(cell)), None)
+        if total:
             notes["total_row"] = (
-                f"Line {source.lines[end - 1]} of {source.file.base_name}, {shown(label)}, "
+                f"Line {source.lines[end - 1]} of {source.file.base_name}, {shown(total)}, "
                 "was not read as data."
             )
-        elif (
-            not prose or is_sphere(row[0]) or (len(trimmed(row)) > 1 and source.separator != BLANKS)
-        ):
+        elif not _PROSE.fullmatch(" ".join(row)) or (len(row) > 1 and source.separator != BLANKS):
             break
         end -= 1
     return end
@@ -176,38 +180,34 @@ def _end(source: _Source, layout: Layout, notes: Notes) -> int:
 def _decimal_mark(source: _Source, layout: Layout, end: int) -> Mark:
     single = len(layout.headings) == 1
     finder = MarkFinder(source.file, source.separator in {",", BLANKS} and not single)
+    marks = re.compile('[."]' if source.separator == "," else "[.,]")
     # A header's energies are numbers too.
     for index in chain(range(layout.start, end), [] if layout.header is None else [layout.header]):
         item = source.items[index]
         if source.separator is None:
-            if str not in map(type, item):
-                continue
-        elif (
-            index > _HEAD
-            and "." not in item
-            and ("," not in item or (source.separator == "," and '"' not in item))
-        ):
-            continue
-        for cell in source.cells(item):
-            if isinstance(cell, str) and (
-                mark := finder.see(int(source.lines[index]), cell.strip())
-            ):
+            cells = [cell for cell in item if type(cell) is str] if str in map(type, item) else []
+        else:
+            near_top = index < _HEAD and len(item) < 1000
+            cells = split(item, source.separator) if near_top or marks.search(item) else []
+        for cell in cells:
+            if mark := finder.see(int(source.lines[index]), cell.strip()):
                 return mark
     return finder.conclude()
 
 
 def _fill(table: Table, source: _Source, items: list[Any], numeric: list[int]) -> None:
     width = len(table.headings)
-    named = table.find("sphere", "name")
-    # A column with no number in the rows that were sampled may still have some further down.
-    others = sorted(set(range(width)) - set(numeric))
-    texts: dict[int, list[str]] = {index: [] for index in {*others, *named}}
+    # These hold text, unless every cell below the sampled rows turns out a number or a gap.
+    others = {*range(width)} - {*numeric} | {*table.find("sphere", "name")}
+    texts: dict[int, list[str]] = {index: [] for index in sorted(others)}
     step = max(_CELLS_AT_ONCE // width, 1)
     for start in range(0, len(items), step):
         block = items[start : start + step]
-        quick = None if texts else _plain_block(block, source.separator, table.mark)
-        if quick is not None and quick.shape == (len(block), width):
+        quick = _plain_block(block, source.separator, table.mark, width)
+        if quick is not None:
             table.values[start : start + step] = quick
+            for cells in texts.values():
+                cells += [""] * len(block)
             continue
         rows = [
             _padded(table, source.cells(item), start + offset, numeric[-1] + 1)
@@ -216,14 +216,12 @@ def _fill(table: Table, source: _Source, items: list[Any], numeric: list[int]) -
         for index, cells in texts.items():
             cells += [_as_text(row[index]) for row in rows]
         _convert(table, rows, start)
-    for index, cells in texts.items():
-        if index in table.faults:
-            table.texts[index] = (
-                [printable(cell) for cell in cells] if len(cells) < _MAX_COLUMNS else cells
-            )
+    for index in sorted(texts.keys() & table.faults.keys()):
+        clean = {text: printable(text) for text in set(texts[index])}
+        table.texts[index] = [clean[text] for text in texts[index]]
 
 
-def _plain_block(block: list[Any], separator: str | None, mark: Mark) -> Floats | None:
+def _plain_block(block: list[Any], separator: str | None, mark: Mark, width: int) -> Floats | None:
     """Rows of nothing but plain numbers and empty cells, at the speed of compiled code."""
     if separator is None:
         plain = set(map(type, chain.from_iterable(block))) <= {float, int}
@@ -234,15 +232,15 @@ def _plain_block(block: list[Any], separator: str | None, mark: Mark) -> Floats 
             return None
         text = text.replace(",", ".")
     if separator != BLANKS:
+        # Twice between separators, since neighbouring gaps share one.
         for before, after in ((separator, separator),) * 2 + (("\n", separator), (separator, "\n")):
             text = text.replace(before + after, f"{before}nan{after}")
-    delimiter = None if separator == BLANKS else separator
+    lines, delimiter = text.split("\n"), None if separator == BLANKS else separator
     try:
-        return np.loadtxt(
-            text.split("\n"), delimiter=delimiter, comments=None, quotechar='"', ndmin=2
-        )
+        values = np.loadtxt(lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
     except ValueError:
         return None
+    return values if values.shape == (len(block), width) else None
 
 
 def _padded(table: Table, cells: Sequence[Any], row: int, least: int) -> Sequence[Any]:

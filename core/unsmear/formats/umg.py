@@ -13,7 +13,7 @@ from unsmear.errors import InputError, listing
 from unsmear.formats.files import File, Found, Notes, printable, shown
 from unsmear.formats.forms import DetectorForm, MeasurementForm, SpectrumForm
 from unsmear.formats.fortran import Line, Numbers, leading_numbers, read_lines
-from unsmear.formats.quantities import by_channel, with_uncertainties
+from unsmear.formats.quantities import as_maps, with_uncertainties
 from unsmear.grids import lethargy_axis, rebin
 
 _UNITS = {0: "eV", 1: "MeV", 2: "keV"}
@@ -116,16 +116,16 @@ def read_ibu(file: File, form: MeasurementForm, notes: Notes) -> Found:
     _, values, absolute, counting, other, _ = np.reshape([row[1] for row in used], (-1, 6)).T
     counting, other = counting * abs(values) / 100, other * abs(values) / 100
     # Some writers fold the other sources into the absolute uncertainty, and some do not.
-    folded = absolute >= 0.95 * np.hypot(counting, other)
-    errors = np.where(folded, absolute, np.hypot(np.maximum(absolute, counting), other))
-    if not folded.all():
+    errors = absolute
+    if (absolute < 0.95 * np.hypot(counting, other)).any():
+        errors = np.hypot(np.maximum(absolute, counting), other)
         notes["ibu_uncertainties"] = (
             f"The percentages for other sources of error in {file.base_name} were added in "
             "quadrature to the counting uncertainties."
         )
     scale = factor or 1.0
     found = with_uncertainties(file, values * scale, errors * scale, form.quantity, notes)
-    return by_channel(file, found, [name for name, _ in used])
+    return as_maps(found, [name for name, _ in used])
 
 
 def _ibu_row(line: Line) -> tuple[str, list[float]] | None:
@@ -159,7 +159,7 @@ def read_fmt(file: File, form: DetectorForm, notes: Notes) -> Found:
     blocks = [lines[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
     response_unit = printable(units[starts[0] + 1])
     return _neutron(file, form, notes) | {
-        "response": _fmt_responses(file, blocks, len(axis) - 3, notes),
+        "response": _fmt_responses(file, blocks, len(axis) - 3, form, notes),
         "edges": axis[:-2],
         "channels": [_short_name(block[0].text) for block in blocks],
         "energy_unit": _coded(file, lines[first], unit, _UNITS, "energy unit"),
@@ -167,17 +167,21 @@ def read_fmt(file: File, form: DetectorForm, notes: Notes) -> Found:
     }
 
 
-def _fmt_responses(file: File, blocks: list[list[Line]], bins: int, notes: Notes) -> Floats:
+def _fmt_responses(
+    file: File, blocks: list[list[Line]], bins: int, form: DetectorForm, notes: Notes
+) -> Floats:
     rows = [Numbers(file, block[2:]).values for block in blocks]
     for block, row in zip(blocks, rows, strict=True):
         if len(row) not in (bins, bins + 1) or len(row) != len(rows[0]):
             expected = bins + (len(rows[0]) == bins + 1)
             cause = f"{shown(block[0].text)} has {len(row)} values, not {expected}"
             raise file.error(cause, block[0].number)
+    if form.energies_are == "upper_edges":
+        return np.array(rows)[:, -bins:]
     if any(row[bins:].any() for row in rows):
         notes["closing_row"] = (
             f"{file.base_name} has as many values as edges. Each value was given to the bin above "
-            "its edge, and the last one dropped."
+            "its edge, and the last one dropped; give 'energies_are' if they are upper edges."
         )
     return np.array(rows)[:, :bins]
 
