@@ -296,12 +296,20 @@ def postgres(tmp_path_factory):
         yield started
 
 
+def _shared_server(folder, **settings):
+    """Its callbacks can reach one port only, `callback_port`, where a test may listen."""
+    port = free_port()
+    shared = Server(
+        folder, callback_hosts=f"127.0.0.1:{port}", callback_retry_seconds=0.1, **settings
+    )
+    shared.callback_port = port
+    return shared
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """The embedded default."""
-    with Server(
-        tmp_path_factory.mktemp("embedded"), callback_hosts="127.0.0.1", callback_retry_seconds=0.1
-    ) as started:
+    with _shared_server(tmp_path_factory.mktemp("embedded")) as started:
         yield started
 
 
@@ -309,12 +317,13 @@ def server(tmp_path_factory):
 def production_server(tmp_path_factory, postgres):
     """On Redis and PostgreSQL."""
     folder = tmp_path_factory.mktemp("production")
-    with Redis(folder) as redis:
-        urls = {"database_url": postgres.new_database(), "broker_url": redis.url}
-        with Server(
-            folder, callback_hosts="127.0.0.1", callback_retry_seconds=0.1, **urls
-        ) as started:
-            yield started
+    with (
+        Redis(folder) as redis,
+        _shared_server(
+            folder, database_url=postgres.new_database(), broker_url=redis.url
+        ) as started,
+    ):
+        yield started
 
 
 @pytest.fixture(

@@ -33,7 +33,11 @@ def document(app: FastAPI) -> dict[str, Any]:
         routes=app.routes,
         separate_input_output_schemas=False,
     )
-    models = [problems.Problem, *FORMS.values(), *(m for some in _BODIES.values() for m in some)]
+    models: list[Any] = [
+        problems.Problem,
+        *FORMS.values(),
+        *(m for some in _BODIES.values() for m in some),
+    ]
     _, own = models_json_schema(
         [(model, "validation") for model in models], ref_template=_REFERENCE
     )

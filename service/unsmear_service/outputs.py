@@ -1,7 +1,9 @@
 """What a job has stored, in the forms that callers ask for."""
 
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import orjson
 from sqlalchemy import Table, bindparam, select
 
@@ -11,6 +13,7 @@ from unsmear.methods import parse_result
 from unsmear.packing import unpack
 from unsmear.result import Result, correlation_of
 from unsmear_service.helpers import Bench
+from unsmear_service.problems import ProblemError
 from unsmear_service.views import moment
 from unsmear_worker.database import Database
 from unsmear_worker.errors import NotFoundError
@@ -31,8 +34,6 @@ def result_json(database: Database, job_id: str) -> bytes:
 
 
 def export(bench: Bench, job: Job, format: str) -> bytes:
-    if format == "json":
-        return result_json(bench.database, job["id"])
     options = unpack(_stored(bench.database, requests, job["id"]))["options"]
     record = exports.Record(
         job_id=job["id"],
@@ -44,16 +45,42 @@ def export(bench: Bench, job: Job, format: str) -> bytes:
     return exports.render(parse_result(_stored(bench.database, results, job["id"])), format, record)
 
 
-def correlation(bench: Bench, job_id: str) -> bytes:
+def wrapped_result(bench: Bench, job_id: str, head: bytes, tail: bytes) -> Iterable[bytes]:
+    return head, result_json(bench.database, job_id), tail
+
+
+def correlation(bench: Bench, job_id: str) -> Iterator[bytes]:
     result = parse_result(_stored(bench.database, results, job_id))
     covariance = result.covariance() if isinstance(result, Result) else None
     if covariance is None:
-        raise InputError("", "only an unfolding with 'bootstrap_ci' has correlations")
-    return _json({"correlation": correlation_of(covariance), "covariance": covariance})
+        raise InputError("bootstrap_ci", "only an unfolding with intervals has correlations")
+    for head, matrix in (
+        (b'{"correlation":', correlation_of(covariance)),
+        (b'],"covariance":', covariance),
+    ):
+        yield head
+        for index, row in enumerate(matrix):
+            yield (b"," if index else b"[") + _json(np.ascontiguousarray(row))
+    yield b"]}"
 
 
-def resolved_request(bench: Bench, project: str, job_id: str) -> bytes:
-    return bench.inputs.thaw(project, _stored(bench.database, requests, job_id)).to_json()
+def resolved_request(bench: Bench, project: str, job_id: str) -> Iterable[bytes]:
+    return [bench.inputs.thaw(project, _stored(bench.database, requests, job_id)).to_json()]
+
+
+def write_out(bench: Bench, pieces: Callable[[Bench], Iterable[bytes]]) -> int:
+    """Fill the file that came with the call, and return its size."""
+    assert bench.file is not None
+    try:
+        with open(bench.file, "wb", closefd=False) as file:
+            file.writelines(pieces(bench))
+            return file.tell()
+    except OSError as error:
+        raise no_room(error) from None
+
+
+def no_room(error: OSError) -> ProblemError:
+    return ProblemError("unavailable", f"a temporary file cannot be written: {error.strerror}")
 
 
 def _stored(database: Database, table: Table, job_id: str) -> bytes:

@@ -20,12 +20,12 @@ _LONGEST_WAIT_SECONDS = 2.0
 
 
 class Channel(filesystem.Channel):
-    def _put(self, queue: str, message: Any, **_: Any) -> None:
+    def _put(self, queue: str, payload: Any, **_: Any) -> None:  # type: ignore[override]
         if len(self._messages(queue)) < _MOST_MESSAGES:
             path = Path(self.data_folder_out, f"{uuid.uuid4()}.{queue}.msg")
             draft = path.with_suffix(".draft")
             try:
-                draft.write_text(dumps(message))
+                draft.write_text(dumps(payload))
                 draft.rename(path)
             finally:
                 draft.unlink(missing_ok=True)

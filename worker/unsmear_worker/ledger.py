@@ -1,7 +1,7 @@
 """A transaction that holds one project's row.
 
-Every change to a project's jobs and uploads is made in one. So its counters are exact, its jobs
-are numbered in the order in which they commit, and no two transactions can deadlock.
+Every change to a project's jobs and uploads is made in one. So its counters are exact, and its
+jobs are numbered in the order in which they commit, which is what lets the feed miss none.
 """
 
 from collections.abc import Iterator

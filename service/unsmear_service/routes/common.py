@@ -4,20 +4,25 @@ import asyncio
 import re
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import IO, Annotated, Any, TypeVar
 
 from fastapi import Header, Path, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
+from unsmear_service import outputs
 from unsmear_service.bodies import Body, too_large
 from unsmear_service.context import Context
+from unsmear_service.helpers import Bench
 from unsmear_service.intake import Receipt
 from unsmear_service.problems import ProblemError
+from unsmear_service.routes.access import Caller
 from unsmear_worker.errors import UnavailableError
 
 _IN_MEMORY_BYTES = 2**18
+_BLOCK_BYTES = 2**20
 T = TypeVar("T")
 
 Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]
@@ -41,6 +46,28 @@ def json_response(
 ) -> Response:
     body = content if isinstance(content, bytes) else content.model_dump_json()
     return Response(body, status, headers, media_type="application/json")
+
+
+async def long_json(
+    caller: Caller,
+    pieces: Callable[[Bench], Iterable[bytes]],
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    """JSON of any length, which a helper writes to a file and this process only passes on."""
+    with ExitStack() as stack:
+        file = await asyncio.to_thread(_spill, stack, None, bytearray())
+        pool = caller.context.helpers.large
+        size = await pool.call(caller.project, file.fileno(), outputs.write_out, pieces)
+        sized = {**(headers or {}), "Content-Length": str(size)}
+        return StreamingResponse(_blocks(file, stack.pop_all()), status, sized, "application/json")
+
+
+async def _blocks(file: IO[bytes], owner: ExitStack) -> AsyncIterator[bytes]:
+    with owner:
+        file.seek(0)
+        while block := await asyncio.to_thread(file.read, _BLOCK_BYTES):
+            yield block
 
 
 def download(content: bytes, media_type: str, file_name: str) -> Response:
@@ -99,9 +126,11 @@ async def received(request: Request, limit: int) -> AsyncIterator[tuple[Body, in
             if size > limit:
                 raise too_large(limit)
             pending += piece
-            if len(pending) > _IN_MEMORY_BYTES or (file and not piece):
+            if len(pending) > _IN_MEMORY_BYTES:
                 file = await asyncio.to_thread(_spill, stack, file, pending)
                 pending.clear()
+        if file:
+            await asyncio.to_thread(_spill, stack, file, pending)
         content = None if file else bytes(pending)
         body = Body(content, request.headers.get("content-type", ""), encoding == "gzip")
         yield body, file.fileno() if file else None
@@ -114,5 +143,5 @@ def _spill(stack: ExitStack, file: IO[bytes] | None, content: bytearray) -> IO[b
         while rest:
             rest = rest[file.write(rest) :]
     except OSError as error:
-        raise ProblemError("unavailable", f"the body cannot be stored: {error.strerror}") from None
+        raise outputs.no_room(error) from None
     return file

@@ -72,9 +72,10 @@ async def get_job(caller: Reader, id: Id, prefer: Prefer = None) -> Response:
 async def get_result(caller: Reader, id: Id, wanted: Annotated[ResultFormat, Query()]) -> Response:
     """The result, as JSON or as a file. A 409 tells "not yet" from "never" by its `type`."""
     job = await _succeeded(caller, id)
-    content = await _result(caller, job, wanted.format)
     if wanted.format == "json":
-        return json_response(content)
+        return await _result_response(caller, job, b"", b"", 200, {})
+    pool = caller.context.helpers.exports
+    content = await pool.call(caller.project, None, outputs.export, dict(job), wanted.format)
     return common.download(content, MEDIA_TYPES[wanted.format], f"{id}.{wanted.format}")
 
 
@@ -82,16 +83,15 @@ async def get_result(caller: Reader, id: Id, wanted: Annotated[ResultFormat, Que
 async def get_correlation(caller: Reader, id: Id) -> Response:
     """The correlation and covariance between bins, at any size."""
     await _succeeded(caller, id)
-    pool = caller.context.helpers.large
-    return json_response(await pool.call(caller.project, None, outputs.correlation, id))
+    return await common.long_json(caller, partial(outputs.correlation, job_id=id))
 
 
 @router.get("/{id}/request", responses={200: {"x-body": "job"}})
 async def get_request(caller: Reader, id: Id) -> Response:
     """With every option and upload resolved. Posted again, it gives the same numbers."""
     await _job(caller, id)
-    pool, project = caller.context.helpers.large, caller.project
-    return json_response(await pool.call(project, None, outputs.resolved_request, project, id))
+    pieces = partial(outputs.resolved_request, project=caller.project, job_id=id)
+    return await common.long_json(caller, pieces)
 
 
 @router.post("/{id}/cancel", response_model=views.Job)
@@ -129,17 +129,19 @@ async def _succeeded(caller: Caller, job_id: str) -> Job:
     return job
 
 
-async def _result(caller: Caller, job: Job, format: str) -> bytes:
-    context = caller.context
-    if format == "json" and job["result_size"] <= _SMALL_RESULT_BYTES:
-        return await asyncio.to_thread(outputs.result_json, context.database, job["id"])
-    pool = context.helpers.large if format == "json" else context.helpers.exports
-    return await pool.call(caller.project, None, outputs.export, dict(job), format)
-
-
 async def _job_response(caller: Caller, job: Job, status: int = 200, **headers: str) -> Response:
-    result = await _result(caller, job, "json") if job["status"] == "succeeded" else b"null"
-    if not _has_ended(job):
-        headers["Retry-After"] = "1"
-    summary = views.JobSummary.of(job).model_dump_json().encode()
-    return json_response(b'%b,"result":%b}' % (summary[:-1], result), status, headers)
+    head = views.JobSummary.of(job).model_dump_json().encode().removesuffix(b"}") + b',"result":'
+    if job["status"] == "succeeded":
+        return await _result_response(caller, job, head, b"}", status, headers)
+    retry = {} if _has_ended(job) else {"Retry-After": "1"}
+    return json_response(head + b"null}", status, headers | retry)
+
+
+async def _result_response(
+    caller: Caller, job: Job, head: bytes, tail: bytes, status: int, headers: dict[str, str]
+) -> Response:
+    if job["result_size"] > _SMALL_RESULT_BYTES:
+        pieces = partial(outputs.wrapped_result, job_id=job["id"], head=head, tail=tail)
+        return await common.long_json(caller, pieces, status, headers)
+    result = await asyncio.to_thread(outputs.result_json, caller.context.database, job["id"])
+    return json_response(head + result + tail, status, headers)

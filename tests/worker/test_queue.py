@@ -1,0 +1,158 @@
+"""The queue's rules, on both databases, with the workers' part played by the tests."""
+
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sqlalchemy import select, update
+
+from unsmear_worker import jobs, recovery, schema
+from unsmear_worker.claims import ClaimLostError, Success, claim_next
+from unsmear_worker.database import NOW
+from unsmear_worker.inputs import FrozenRequest
+from unsmear_worker.ledger import open_ledger
+from unsmear_worker.steps import Lane, Step, chunk_steps
+
+SUCCESS = Success(b"result", "ok", None, None)
+
+
+def submit(database, project="a", seconds=5, lane=Lane.LONG):
+    job = jobs.NewJob("mlem-bs", {}, None, FrozenRequest(b"request", {}), seconds, lane)
+    return jobs.submit(database, project, job, jobs.Terms())[0]
+
+
+def claim(database, worker="w", lane=Lane.HEAVY):
+    return claim_next(database, worker, lane)
+
+
+def change(database, table, **values):
+    with database.write() as connection:
+        connection.execute(update(table).values(values))
+
+
+def job_row(database, job_id):
+    return database.row(jobs.READ, job=job_id)
+
+
+def test_projects_take_turns(database):
+    for project in "aaaabb":
+        submit(database, project)
+    order = "".join(claim(database).job["project"] for _ in range(6))
+    assert order in {"ababaa", "babaaa"}
+
+
+def test_a_shorter_job_overtakes_and_a_short_only_worker_takes_nothing_else(database):
+    long, medium, short = (
+        submit(database, seconds=s, lane=lane)
+        for s, lane in ((900, Lane.LONG), (5, Lane.LONG), (0.1, Lane.SHORT))
+    )
+    assert claim(database, lane=Lane.SHORT).job["id"] == short
+    assert claim(database, lane=Lane.SHORT) is None
+    assert [claim(database).job["id"] for _ in range(2)] == [medium, long]
+
+
+def test_workers_that_race_take_each_step_once_and_leave_one_of_them_free_of_heavy_steps(database):
+    for worker in "wxyz":
+        recovery.report_alive(database, worker, short_only=False)
+    light = [submit(database, project) for project in "ab" * 15]
+    heavy = [submit(database, project, 1, Lane.HEAVY) for project in "ab" * 3]
+
+    def drain(worker):
+        return [found.job["id"] for found in iter(lambda: claim(database, worker), None)]
+
+    with ThreadPoolExecutor(4) as pool:
+        taken = [job_id for some in pool.map(drain, "wxyz") for job_id in some]
+    assert sorted(set(taken) - set(heavy)) == sorted(light)
+    assert len(taken) == len(light) + 3
+
+
+def test_a_worker_that_outslept_its_lease_cannot_store_a_result(database):
+    job_id = submit(database)
+    frozen = claim(database)
+    change(database, schema.steps, lease_until=NOW - 1)
+    recovery.sweep(database)
+    successor = claim(database)
+    for late in (lambda: frozen.succeed(SUCCESS, 1), lambda: frozen.renew(0.5, "fitting")):
+        with pytest.raises(ClaimLostError):
+            late()
+    successor.succeed(SUCCESS, 1)
+    with pytest.raises(ClaimLostError):
+        successor.succeed(SUCCESS, 1)
+    job = job_row(database, job_id)
+    assert (job["status"], job["attempts"], job["end_number"]) == ("succeeded", 2, 1)
+
+
+def test_only_deaths_count_against_a_job(database):
+    job_id = submit(database)
+    for give_up in [recovery.hand_back] * 6 + [recovery.bury] * 5:
+        assert claim(database).job["id"] == job_id
+        give_up(database, "w")
+    assert job_row(database, job_id)["error_code"] == "worker-lost"
+
+
+def test_a_database_outage_takes_no_work_from_a_living_worker(database):
+    recovery.report_alive(database, "w", short_only=False)
+    submit(database)
+    held = claim(database)
+    change(database, schema.steps, lease_until=NOW - 100)
+    change(database, schema.workers, seen_at=NOW - 100)
+    recovery.report_alive(database, "other", short_only=False)
+    recovery.sweep(database)
+    assert claim(database, "other") is None
+    held.succeed(SUCCESS, 1)
+
+
+def test_chunks_are_stored_in_order_and_the_last_leads_to_the_finish(database):
+    submit(database)
+    claim(database).store_state(b"fit", 0.2, 1, [Step("chunks", n, Lane.LONG) for n in (1, 2)])
+    first, second = claim(database), claim(database)
+    second.store_state(b"two", 0.4, 1)
+    assert claim(database) is None
+    first.store_state(b"one", 0.4, 1)
+    finish = claim(database)
+    assert (finish.step.kind, finish.stored_states(fit_only=False)) == (
+        "finish",
+        [b"fit", b"one", b"two"],
+    )
+    finish.succeed(SUCCESS, 1)
+    assert not database.rows(select(schema.states))
+
+
+def test_chunks_of_another_version_wait_for_it_or_else_the_job_starts_again(database):
+    submit(database)
+    claim(database).store_state(b"fit", 0.2, 1, [Step("chunks", 1, Lane.LONG)])
+    recovery.report_alive(database, "old", short_only=False)
+    for table in (schema.steps, schema.workers):
+        change(database, table, version="0.0.1")
+    recovery.sweep(database)
+    assert claim(database) is None
+    recovery.leave(database, "old")
+    recovery.sweep(database)
+    assert claim(database).step.kind == "start"
+    assert not database.rows(select(schema.states))
+
+
+def test_a_job_cannot_enter_the_feed_ahead_of_one_that_is_still_committing(database):
+    first, second = submit(database), submit(database)
+    with ThreadPoolExecutor(1) as pool:
+        with open_ledger(database, "a") as ledger:
+            jobs.end(ledger, job_row(database, first), "canceled")
+            later = pool.submit(jobs.cancel, database, "a", schema.jobs.c.id == second)
+            with pytest.raises(TimeoutError):
+                later.result(0.2)
+        later.result()
+    assert [job_row(database, job_id)["end_number"] for job_id in (first, second)] == [1, 2]
+
+
+@given(st.integers(1, 5000), st.floats(1e-5, 100))
+def test_steps_cover_every_chunk_once_in_order(n_chunks, chunk_seconds):
+    steps = chunk_steps(SimpleNamespace(n_chunks=n_chunks, chunk_seconds=chunk_seconds))
+    covered = [
+        step.first_chunk + offset
+        for step in sorted(steps, key=lambda s: s.position)
+        for offset in range(step.n_chunks)
+    ]
+    assert covered == list(range(n_chunks))
+    assert len(steps) <= 1000
