@@ -1,0 +1,81 @@
+"""The web page: static files, and the plotting library from its Python package."""
+
+import gzip
+import re
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.staticfiles import StaticFiles
+
+_FOLDER = Path(__file__).parent
+# Plotly adds its rules to an empty style element, which is all that this hash allows.
+_EMPTY_STYLE = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='"
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "connect-src 'self'",
+    "img-src 'self' data:",  # A heat map is a data URL.
+    f"style-src 'self' {_EMPTY_STYLE}",
+    "style-src-attr 'unsafe-inline'",  # Plotly sizes its exponents and legends that way.
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+)
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",
+}
+
+
+class _RevalidatedFiles(StaticFiles):
+    """After an upgrade, no browser may mix old modules with new ones."""
+
+    def file_response(self, *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(*arguments, **options)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
+def mount(app: FastAPI) -> None:
+    """Add ``/`` and the files that it loads."""
+    plotly_file = f"plotly-{distribution('plotly').version}.min.js"
+    app.add_route(
+        "/",
+        lambda _: HTMLResponse(_page(plotly_file), headers=_PAGE_HEADERS),
+        include_in_schema=False,
+    )
+    app.add_route(f"/{plotly_file}", _plotly, include_in_schema=False)
+    app.mount("/static", _RevalidatedFiles(directory=_FOLDER / "static"))
+
+
+@cache
+def _page(plotly_file: str) -> str:
+    # Plotly would add inline styles for its maps, against the policy, unless their ids are taken.
+    ids = re.findall(rb'getElementById\("([0-9a-f]{64})"\)', _plotly_source(gzipped=False))
+    modules = sorted(path.name for path in (_FOLDER / "static").glob("*.js"))
+    return Template((_FOLDER / "index.html").read_text("utf-8")).substitute(
+        plotly=plotly_file,
+        taken_ids="".join(f'<template id="{taken.decode()}"></template>' for taken in ids),
+        preloads="".join(f'<link rel="modulepreload" href="static/{name}">' for name in modules),
+    )
+
+
+def _plotly(request: Request) -> Response:
+    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
+    gzipped = "gzip" in request.headers.get("accept-encoding", "")
+    if gzipped:
+        headers["Content-Encoding"] = "gzip"
+    return Response(_plotly_source(gzipped=gzipped), headers=headers, media_type="text/javascript")
+
+
+@cache
+def _plotly_source(*, gzipped: bool) -> bytes:
+    path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    source = Path(str(path)).read_bytes()
+    return gzip.compress(source, compresslevel=1) if gzipped else source

@@ -1,0 +1,56 @@
+// The method and its options, as the schema declares them.
+
+import { fill, h, switcher } from "./dom.js";
+import { schemaField, valuesOf } from "./fields.js";
+import { methods } from "./schema.js";
+import { source } from "./source.js";
+import { methodName } from "./wording.js";
+
+const START = { spectrum: { prompt: "Drop a table, a UMG .flu, or a ROOT or NumPy file." } };
+
+export function methodStep() {
+  const offered = methods().filter((method) => method.unfolds);
+  // Methods share the controls of the options that they share.
+  const { initial_spectrum: _, ...schemas } = Object.assign({}, ...offered.map((m) => m.options));
+  const fields = Object.entries(schemas).map(([name, schema]) => [name, schemaField(name, schema)]);
+  const start = source("Start spectrum", START);
+  const [description, prominent, others] = [h("p.hint"), h("div.fields"), h("div.fields")];
+  const titles = offered.map(({ name }) => [name, methodName(name)]);
+  const choice = switcher("Method", titles, offered[0].name, draw);
+  let detector;
+
+  const method = () => offered.find(({ name }) => name === choice.value());
+  const isForSimulation = (name) => schemas[name].description?.startsWith("With a simulation");
+  const applies = ([name]) =>
+    name in method().options && (detector?.kind === "simulation" || !isForSimulation(name));
+
+  function draw() {
+    // A pulse-height spectrum nearly always needs its noise cut off.
+    const isProminent = ([name]) => name === "measured_range" && detector?.channel_edges;
+    const elements = (wanted) => fields.filter(applies).filter(wanted).map(([, f]) => f.element);
+    fill(description, method().description);
+    fill(prominent, elements(isProminent));
+    fill(others, elements((entry) => !isProminent(entry)));
+  }
+
+  draw();
+  return {
+    element: h(
+      "div.stack",
+      h("div.row", choice.element, description),
+      prominent,
+      h("details", h("summary", "Options"), others),
+      h("details", { ontoggle: start.refresh }, h("summary", "Expected shape"), start.element),
+    ),
+    setDetector(chosen) {
+      detector = chosen;
+      draw();
+    },
+    controlOf: (option) => new Map(fields).get(option)?.input,
+    async value() {
+      const options = valuesOf(fields.filter(applies));
+      options.initial_spectrum = (await start.value())?.id;
+      return { method: choice.value(), options };
+    },
+  };
+}
