@@ -7,8 +7,10 @@ from PIL import Image, ImageColor
 from pypdf import PdfReader
 
 from tests.exports.results import HOSTILE, RECORD, made_up, with_fit
+from unsmear import unfold
 from unsmear.exports import Record, render
 from unsmear.exports.axes import new_figure
+from unsmear.exports.diagnostics import diagnostics_figure
 from unsmear.exports.plots import draw_fit, draw_spectrum
 from unsmear.exports.style import VERDICT_COLOURS
 
@@ -89,6 +91,19 @@ def test_the_longest_labels_and_assumptions_run_over_pages():
     text = " ".join(pdf_pages(result, record))
     assert "\\u6771 end" in text
     assert "word last" in text
+
+
+def test_an_entropy_result_is_reported_with_its_scan_and_tests():
+    response = 0.6 * np.eye(5) + 0.2 * np.eye(5, k=1)
+    detector = {"response": response, "edges": np.arange(6)}
+    counts = {"counts": [90, 260, 300, 150, 40]}
+    result = unfold(detector, counts, method="entropy-mise", n_bootstrap=20, random_state=1)
+    text = " ".join(pdf_pages(result))
+    assert "Entropy-MISE" in text
+    assert "pearson.p_value" in text
+    assert "Dose" not in text
+    scan = diagnostics_figure(result).axes[0].lines[0]
+    np.testing.assert_array_equal(scan.get_ydata(), result.diagnostics.mise_scan.mise)
 
 
 def test_a_large_result_makes_a_short_report():

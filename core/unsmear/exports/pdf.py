@@ -21,7 +21,7 @@ _ROOM_FOR_PLOT = 88  # mm, with its heading
 
 
 def write(result: Result, record: Record) -> bytes:
-    job = f"job {record.job_id}" if record.job_id else _time(record.ended_at)
+    job = record.job_id or _time(record.ended_at)
     origin = " · ".join(filter(None, [f"Unsmear {result.provenance.version}", job]))
     with DRAWING:
         layout.set_up()
