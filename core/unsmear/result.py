@@ -35,7 +35,8 @@ class Fit(Model):
     degrees_of_freedom: float
     """Channels, less the effective number of fitted parameters."""
     p_value: float
-    """The chance of a fit this poor if the detector is as described."""
+    """The chance of a fit this poor if the detector is as described. With few channels, calibrated
+    MLEM-BS takes it from the closest spectrum of any shape, so that its prior has no say."""
     acceptable: bool
     """False when no spectrum explains the data."""
     worst_channels: list[str | int] = []

@@ -28,7 +28,7 @@ class Basis:
 
     @property
     def size(self) -> int:
-        return self.matrix.shape[1]
+        return len(self.places)
 
     def fold(self, response: Floats) -> Floats:
         """``response @ matrix``, skipping the bins outside each spline's support."""
@@ -37,8 +37,8 @@ class Basis:
         folded = np.empty((len(response), self.size))
         for left in range(0, self.size, _SPLINES_AT_ONCE):
             part = self.matrix[:, left : left + _SPLINES_AT_ONCE]
-            filled = part.any(axis=1)
-            rows = slice(filled.argmax(), len(filled) - filled[::-1].argmax())
+            filled = np.flatnonzero(part.any(axis=1))
+            rows = slice(filled.min(initial=len(part)), filled.max(initial=0) + 1)
             folded[:, left : left + _SPLINES_AT_ONCE] = response[:, rows] @ part[rows]
         return folded
 
@@ -56,6 +56,10 @@ class Basis:
         coefficients = np.maximum(spectra @ self._pseudo_inverse, 0.05 * local_means)
         totals = np.maximum(coefficients @ self.matrix.sum(axis=0), np.finfo(float).tiny)
         return np.asarray(coefficients * (spectra.sum(axis=-1) / totals)[..., None])
+
+    def taken_from(self, other: "Basis", coefficients: Floats) -> Floats:
+        """The coefficients on this basis of spectra that are given on another."""
+        return coefficients if other is self else self.approximate(coefficients @ other.matrix.T)
 
     @cached_property
     def _weights(self) -> Floats:
@@ -123,7 +127,7 @@ def _density_basis(
         ends = (
             np.exp(points[[0, -1]]) if in_lethargy else np.frombuffer(centre_bytes)[seen][[0, -1]]
         )
-        knots = (np.geomspace if spacing == "log" else np.linspace)(*ends, count)
+        knots = (np.geomspace if spacing == "log" else np.linspace)(ends[0], ends[1], count)
         knots = np.log(knots) if in_lethargy else np.clip(knots, points[0], points[-1])
     knots[[0, -1]] = points[[0, -1]]
     widths = np.diff(axis)[seen]

@@ -6,29 +6,28 @@ residuals are as small as counting, background and the response's uncertainty le
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from unsmear.arrays import Floats, Indices
-from unsmear.mlem import mixture, smooth
-from unsmear.mlem.basis import Basis, density_basis
+from unsmear.mlem.basis import Basis
 from unsmear.mlem.kernel import Rules
-from unsmear.mlem.misfit import Misfit, judge_few_channels, stated_variances
-from unsmear.mlem.models import MlemRequest, MlemResult
-from unsmear.mlem.neutron_fields import NeutronPrior, neutron_prior
+from unsmear.mlem.misfit import Misfit, stated_variances, variance_shares
+from unsmear.mlem.models import MlemOptions, MlemRequest, MlemResult
+from unsmear.mlem.neutron_fields import NeutronPrior
 from unsmear.mlem.solver import System, solve
-from unsmear.mlem.steps import MlemTask, Setup
+from unsmear.mlem.start import Prior
+from unsmear.mlem.steps import MlemTask, Setup, default_grid
 from unsmear.model import Assumption
-from unsmear.observation import MAX_FEW_CHANNELS
 from unsmear.problem import Problem
 from unsmear.report import judge_fit, result_fields
 from unsmear.significance import is_only_background
 from unsmear.task import Progress, State, random_stream
 
-_MOST_SPLINES, _MOST_SPLINES_FOR_SPHERES = 200, 120
-_MODERATED_BELOW_MEV = 1e-3
-_BUDGET_REPLICATES = 250
+# An error in a spectrometer's gain or efficiency moves its total by about this, unseen by any fit.
+DEFAULT_SPECTROMETER_CALIBRATION = 0.015
+_SOURCES = ("counting", "background", "response", "calibration", "resolution", "misfit")
 
 
 class Noise(NamedTuple):
@@ -41,94 +40,149 @@ class Noise(NamedTuple):
 
 class CalibratedTask(MlemTask):
     def __init__(
-        self, request: MlemRequest, problem: Problem, prior: NeutronPrior | None = None
+        self, request: MlemRequest, problem: Problem, fields: NeutronPrior | None = None
     ) -> None:
-        self._prior = prior
-        edges = problem.bins.neutron_edges
-        self.few_channels = len(problem.observation.counts) <= MAX_FEW_CHANNELS
-        self.expects_neutron_field = (
-            self.few_channels and edges is not None and edges[0] < _MODERATED_BELOW_MEV
-        )
+        self.prior = Prior(problem, fields)
         super().__init__(request, problem)
+        self.fit_seconds += self.prior.seconds
 
-    def default_size(self, order: int) -> int:
-        most = _MOST_SPLINES_FOR_SPHERES if self.expects_neutron_field else _MOST_SPLINES
-        return max(order, min(int(self.problem.seen.sum()), most))
+    def basis_defaults(self, options: MlemOptions) -> dict[str, Any]:
+        if options.n_basis is not None or options.n_basis_grid is not None:
+            return {"spline_order": options.spline_order or 4}
+        order, sizes = options.spline_order or self.prior.order, self.prior.sizes
+        finest = max(sizes[0], order)
+        if options.auto_params:
+            coarser = [size for size in default_grid(len(self.centres), order) if size < finest]
+            return {"spline_order": order, "n_basis_grid": [*coarser[:7], finest]}
+        # With several sizes to try, it is the fit that settles ``n_basis``.
+        return {"spline_order": order, "n_basis": finest if len(sizes) == 1 else None}
 
-    def default_grid(self, order: int) -> list[int]:
-        finest = self.default_size(order)
-        return [*(size for size in super().default_grid(order)[:-1] if size < finest), finest]
+    def sizes(self) -> Sequence[int]:
+        return super().sizes() or self.prior.sizes[:1]
 
     def typical_iterations(self) -> int:
         return 60 if self._stops_when_explained() else self.options.max_iterations
 
     def basis(self, size: int) -> Basis:
-        order, spacing = self.options.spline_order, self.options.knot_spacing
-        return density_basis(self.edges, self.centres, self.problem.seen, size, order, spacing)
-
-    @cached_property
-    def prior_basis(self) -> Basis:
-        """The prior's own, so that the caller's choice of splines does not change the start."""
-        return density_basis(
-            self.edges, self.centres, self.problem.seen, self.default_size(4), 4, "auto"
-        )
+        return self.prior.basis(size, self.order, self.options.knot_spacing)
 
     def fit(self, progress: Progress) -> State:
-        misfit, posterior = self._infer(progress)
-        observation = self.observation
-        spectrum = self.prior_basis.matrix @ posterior["start"]
-        noise = self._noise(misfit.signal, misfit.excess)
-        counts = observation.counts / noise.worth
+        misfit, posterior = self.prior.infer(lambda part, stage: progress(0.9 * part, stage))
+        own_basis = self.prior.basis(len(posterior["start"]))
+        spectrum = own_basis.matrix @ posterior["start"]
+        noise = self._noise(misfit)
+        counts = self.observation.counts / noise.worth
 
         def set_up(size: int) -> Setup:
             system, basis = self._system(size, noise), self.basis(size)
-            start = self._on(basis, posterior["start"])
+            start = basis.taken_from(own_basis, posterior["start"])
             # The penalty acts on b over its mean, so that the readings' unit does not matter.
             level = start.mean()
             distance = float(np.abs(basis.matrix @ start - spectrum).sum())
-            return Setup(
-                system, counts, start, system.sensitivity.mean() * level, level**-2, distance
-            )
+            beta_unit = system.sensitivity.mean() * level
+            return Setup(system, counts, start, beta_unit, level**-2, distance)
 
-        # A fit may always be as poor as the best one that the data allow.
-        expected = (misfit.signal + observation.offset) / noise.worth
+        # The truth's χ² exceeds the best fit's by about the number of parameters.
+        expected = (misfit.signal + self.observation.offset) / noise.worth
         least = (counts - expected) ** 2 @ (1 / np.maximum(expected, 1e-3))
-        goal = max(len(counts), least + 2 * posterior["n_parameters"])
-        return self.scan(set_up, self._rules(goal), progress) | {
-            "posterior": posterior,
-            "misfit": vars(misfit),
-        }
-
-    def _infer(self, progress: Progress) -> tuple[Misfit, State]:
-        observation, own = self.observation, self.problem.start
-        own = None if own is None else own * self.problem.seen
-        misfit = judge_few_channels(observation) if self.few_channels else None
-        edges = self.problem.bins.neutron_edges
-        if not self.expects_neutron_field or misfit is None or edges is None:
-            return smooth.infer(self.prior_basis, observation, own, misfit, progress)
-        posterior = mixture.Mixture.on(self.prior_basis, edges, observation.response).infer(
-            self._prior or neutron_prior(),
-            own,
-            observation.gain,
-            observation.counts - observation.offset,
-            self._noise(misfit.signal, misfit.excess).variances,
+        rules = self._rules(max(len(counts), least + 2 * posterior["n_parameters"]))
+        sizes = super().sizes() or [own_basis.size]
+        chosen = self.scan(
+            sizes, set_up, rules, lambda part, stage: progress(0.9 + part / 10, stage)
         )
-        return misfit, posterior
+        return chosen | {"posterior": posterior, "misfit": vars(misfit)}
 
-    def _noise(self, signal: Floats, excess: Floats) -> Noise:
-        least = 1.0 if self.expects_neutron_field else smooth.LEAST_VARIANCE
-        variances = stated_variances(self.observation, signal, least) + excess
-        return Noise(variances, variances / np.maximum(signal + self.observation.offset, least))
+    def replicate(self, fitted: State, index: int, progress: Progress) -> State:
+        size, count = fitted["chosen"]["n_basis"], self.chunk_size(index)
+        misfit, posterior = Misfit(**fitted["misfit"]), fitted["posterior"]
+        noise = self._noise(misfit)
+        system = self._system(size, noise)
+        expected = system.matrix @ fitted["coefficients"] + system.offset
+        random, ranks = random_stream(self.options.random_state, index), self._channel_ranks
+        counts = random.poisson(expected[np.argsort(ranks)], (count, len(ranks)))[:, ranks]
+        pulls = (counts - expected) * (noise.worth / np.sqrt(noise.variances))
+        draws = self.prior.draw(posterior, random, count)
+        starts = np.maximum(draws.unresolved + draws.respond(pulls), draws.floor)
+        found = solve(
+            system,
+            counts.astype(float),
+            self.basis(size).taken_from(self.prior.basis(starts.shape[1]), starts),
+            np.full(count, fitted["penalty"]),
+            self._rules(len(ranks) + 3 * np.sqrt(2 * len(ranks))),
+            lambda part: progress(part, "bootstrap"),
+            single_precision=system.allows_single_precision(expected),
+        )
+        chunk: State = {"coefficients": found.coefficients, "scales": random.standard_normal(count)}
+        if index == 0:
+            shares = variance_shares(self.observation, misfit, noise.variances)
+            parts = {name: draws.respond(pulls * np.sqrt(share)) for name, share in shares.items()}
+            parts["resolution"] = draws.unresolved - draws.unresolved.mean(axis=0)
+            chunk["sources"] = {name: part / np.sqrt(count) for name, part in parts.items()}
+        return chunk
+
+    def finish(self, fitted: State, chunks: Sequence[State]) -> MlemResult:
+        observation, misfit = self.observation, Misfit(**fitted["misfit"])
+        matrix = self.basis(fitted["chosen"]["n_basis"]).matrix
+        spectrum = matrix @ fitted["coefficients"]
+        signal = observation.signal(spectrum)
+        assumptions = self.prior.assumptions()
+        calibration = self._calibration(misfit, assumptions)
+        replicates = sources = None
+        if chunks:
+            scales = np.exp(calibration * np.concatenate([chunk["scales"] for chunk in chunks]))
+            coefficients = np.concatenate([chunk["coefficients"] for chunk in chunks])
+            replicates = (coefficients * scales[:, None]) @ matrix.T
+            own_matrix = self.prior.basis(len(fitted["posterior"]["start"])).matrix
+            sources = {name: np.zeros((0, len(spectrum))) for name in _SOURCES}
+            sources |= {name: part @ own_matrix.T for name, part in chunks[0]["sources"].items()}
+            sources["calibration"] = calibration * spectrum[None]
+        variances = stated_variances(observation, signal)
+        informative = (stated_variances(observation, signal, 0) / variances).sum()
+        fit = judge_fit(
+            observation,
+            signal,
+            variances,
+            max(informative - fitted["posterior"]["n_parameters"], 0),
+            p_value=misfit.p_value,
+            suspects=misfit.suspects,
+        )
+        fields = result_fields(
+            self.problem,
+            spectrum,
+            replicates,
+            fit,
+            sources=sources,
+            upper_limit=is_only_background(observation),
+            assumptions=assumptions,
+        )
+        return MlemResult.model_validate(fields | {"diagnostics": self.diagnostics(fitted, signal)})
+
+    def _calibration(self, misfit: Misfit, assumptions: list[Assumption]) -> float:
+        """The relative uncertainty of the whole spectrum's scale."""
+        calibration = max(detector.calibration_uncertainty for detector in self.problem.detectors)
+        exact = not self.observation.response_uncertainty.any()
+        if not (calibration or exact or self.prior.few_channels):
+            calibration = DEFAULT_SPECTROMETER_CALIBRATION
+            message = (
+                f"The detector states no calibration uncertainty; {calibration:.1%} was taken."
+            )
+            assumptions.append(Assumption(code="default_calibration_uncertainty", message=message))
+        if misfit.excess.any():
+            message = (
+                "The data scatter more than their uncertainties allow, so intervals were widened."
+            )
+            assumptions.append(Assumption(code="intervals_widened", message=message))
+        return calibration
+
+    def _noise(self, misfit: Misfit) -> Noise:
+        least = self.prior.least_variance
+        variances = stated_variances(self.observation, misfit.signal, least) + misfit.excess
+        poisson = np.maximum(misfit.signal + self.observation.offset, least)
+        return Noise(variances, variances / poisson)
 
     def _system(self, size: int, noise: Noise) -> System:
-        return System(
-            self.folded(size) / noise.worth[:, None], self.observation.offset / noise.worth
-        )
-
-    def _on(self, basis: Basis, coefficients: Floats) -> Floats:
-        if basis is self.prior_basis:
-            return coefficients
-        return basis.approximate(coefficients @ self.prior_basis.matrix.T)
+        matrix = self.folded(size) / noise.worth[:, None]
+        return System(matrix, self.observation.offset / noise.worth)
 
     def _stops_when_explained(self) -> bool:
         """A penalty that the caller asks for is the regularisation, and must get its say."""
@@ -143,86 +197,5 @@ class CalibratedTask(MlemTask):
     def _channel_ranks(self) -> Indices:
         """An order of the channels that does not depend on the one that they were given in."""
         response = self.observation.response
-        signature = response @ np.sqrt(np.arange(2, response.shape[1] + 2))
-        return np.argsort(np.lexsort((self.observation.counts, np.float32(np.log(signature)))))
-
-    def replicate(self, fitted: State, index: int, progress: Progress) -> State:
-        size, count = fitted["chosen"]["n_basis"], self.chunk_size(index)
-        misfit, basis = Misfit(**fitted["misfit"]), self.basis(size)
-        noise = self._noise(misfit.signal, misfit.excess)
-        system = self._system(size, noise)
-        expected = system.matrix @ fitted["coefficients"] + system.offset
-        random, ranks = random_stream(self.options.random_state, index), self._channel_ranks
-        counts = random.poisson(expected[np.argsort(ranks)], (count, len(ranks)))[:, ranks].astype(
-            float
-        )
-        pulls = (counts - expected) * (noise.worth / np.sqrt(noise.variances))
-        prior = mixture if self.expects_neutron_field else smooth
-        draws = prior.draw(fitted["posterior"], random, count)
-        starts = np.maximum(draws.unresolved + draws.respond(pulls), draws.floor)
-        found = solve(
-            system,
-            counts,
-            self._on(basis, starts),
-            np.full(count, fitted["penalty"]),
-            self._rules(len(ranks) + 3 * np.sqrt(2 * len(ranks))),
-            lambda part: progress(part, "bootstrap"),
-            single_precision=system.allows_single_precision(counts),
-        )
-        chunk = {"coefficients": found.coefficients, "calibration": random.standard_normal(count)}
-        if index == 0:
-            parts = {
-                name: draws.respond(pulls * np.sqrt(share))
-                for name, share in self._shares(misfit, noise).items()
-            }
-            parts["resolution"] = draws.unresolved - draws.unresolved.mean(axis=0)
-            chunk["sources"] = {name: part / np.sqrt(count) for name, part in parts.items()}
-        return chunk
-
-    def _shares(self, misfit: Misfit, noise: Noise) -> dict[str, Floats]:
-        """What each channel's variance is made of."""
-        observation = self.observation
-        response = (observation.response_uncertainty * misfit.signal) ** 2
-        counting = noise.variances - response - misfit.excess - observation.background_variance
-        counting = np.maximum(counting, 0)
-        parts = {
-            "counting": counting * ~observation.noise_is_response,
-            "background": observation.background_variance,
-            "response": response + counting * observation.noise_is_response,
-            "misfit": misfit.excess,
-        }
-        return {name: part / noise.variances for name, part in parts.items()}
-
-    def finish(self, fitted: State, chunks: Sequence[State]) -> MlemResult:
-        observation, misfit = self.observation, Misfit(**fitted["misfit"])
-        matrix = self.basis(fitted["chosen"]["n_basis"]).matrix
-        spectrum = matrix @ fitted["coefficients"]
-        signal = observation.signal(spectrum)
-        replicates = sources = None
-        if chunks:
-            calibration = max(d.calibration_uncertainty for d in self.problem.detectors)
-            scales = np.exp(calibration * np.concatenate([c["calibration"] for c in chunks]))
-            coefficients = np.concatenate([chunk["coefficients"] for chunk in chunks])
-            replicates = (coefficients * scales[:, None]) @ matrix.T
-            sources = {
-                n: part @ self.prior_basis.matrix.T for n, part in chunks[0]["sources"].items()
-            }
-            sources["calibration"] = calibration * spectrum[None]
-        freedom = max(len(signal) - fitted["posterior"]["n_parameters"], 0)
-        fit = judge_fit(
-            observation,
-            signal,
-            stated_variances(observation, signal),
-            freedom,
-            p_value=misfit.p_value,
-            suspects=misfit.suspects,
-        )
-        fields = result_fields(
-            self.problem,
-            spectrum,
-            replicates,
-            fit,
-            sources=sources,
-            upper_limit=is_only_background(observation),
-        )
-        return MlemResult.model_validate(fields | {"diagnostics": self.diagnostics(fitted, signal)})
+        signature = np.log(response @ np.sqrt(np.arange(2, response.shape[1] + 2)))
+        return np.argsort(np.lexsort((self.observation.counts, signature.astype(np.float32))))

@@ -6,7 +6,8 @@ Problems that share A run side by side as *lanes*: every array has a row per spl
 and a column per lane. ``lanes=None`` compiles the same code for exactly one.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import njit
@@ -24,8 +25,9 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
 }
-_compiled = njit(nogil=True, **_OPTIONS)
-_inlined = njit(inline="always", **_OPTIONS)
+_Function = TypeVar("_Function", bound=Callable[..., None])
+_compiled: Callable[[_Function], _Function] = njit(nogil=True, **_OPTIONS)
+_inlined: Callable[[_Function], _Function] = njit(inline="always", **_OPTIONS)
 _index = np.uint64  # An index that cannot be negative lets a loop vectorise.
 
 

@@ -32,6 +32,21 @@ def stated_variances(observation: Observation, signal: Floats, least: float = 1.
     return counting + (observation.response_uncertainty * signal) ** 2
 
 
+def variance_shares(
+    observation: Observation, misfit: Misfit, variances: Floats
+) -> dict[str, Floats]:
+    """What each channel's whole variance is made of, without the sources that add nothing."""
+    response = (observation.response_uncertainty * misfit.signal) ** 2
+    counting = np.maximum(variances - response - misfit.excess - observation.background_variance, 0)
+    parts = {
+        "counting": counting * ~observation.noise_is_response,
+        "background": observation.background_variance,
+        "response": response + counting * observation.noise_is_response,
+        "misfit": misfit.excess,
+    }
+    return {name: part / variances for name, part in parts.items() if part.any()}
+
+
 def judge_few_channels(observation: Observation) -> Misfit:
     """Try every non-negative spectrum, however spiky."""
     matrix = observation.response * observation.gain[:, None]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import erfcx
 
-from unsmear.arrays import Floats
+from unsmear.arrays import Floats, Indices
 from unsmear.grids import lethargy_axis
 from unsmear.mlem.basis import Basis
 from unsmear.mlem.evidence import weigh_fields
@@ -26,6 +26,7 @@ _SCALE_VARIANCE = 1.0
 _OWN_ROUGHNESS = np.array([0.05, 0.15, 0.5])
 _OWN_SHARE = 0.99
 _KEPT = 200
+_FLOOR = 0.02  # Of a field, however far the readings push it down.
 HIGH_ENERGY_MEV = 20
 
 
@@ -128,9 +129,6 @@ class Mixture:
         return state | {"means": means, "start": start, "n_parameters": float(leverage)}
 
 
-_FLOOR = 0.02
-
-
 def draw(state: State, random: np.random.Generator, count: int) -> Draws:
     """Pick a field for each replicate, and vary it in the ways that the readings do not see."""
     weights, variation = state["weights"], state["variation"]
@@ -148,7 +146,7 @@ def draw(state: State, random: np.random.Generator, count: int) -> Draws:
     )
 
 
-def _correct(state: State, chosen: Floats, pulls: Floats) -> Floats:
+def _correct(state: State, chosen: Indices, pulls: Floats) -> Floats:
     """The change in each chosen field that residuals, in standard deviations, call for."""
     centres, variation = state["centres"][chosen], state["variation"]
     pushes = centres * (
@@ -167,7 +165,7 @@ def _scales(readings: Floats, measured: Floats) -> Floats:
     )
 
 
-def _thin(weights: Floats) -> tuple[Floats, Floats]:
+def _thin(weights: Floats) -> tuple[Indices, Floats]:
     """Stand in for all fields with those at evenly spaced quantiles of the weight."""
     running = np.cumsum(weights)
     picks = np.searchsorted(running, (np.arange(_KEPT) + 0.5) / _KEPT * running[-1])
@@ -189,6 +187,10 @@ def _plausible_fields(mixture: Mixture, prior: NeutronPrior) -> Fields:
     visible = spectra[:, seen].sum(axis=1)
     keep = visible > min(0.5, np.median(visible))
     if not mixture.sees_high_energies:
-        high = spectra[:, mixture.log_edges[:-1] > np.log(HIGH_ENERGY_MEV)].sum(axis=1) + 1 - spectra.sum(axis=1)
+        high = (
+            spectra[:, mixture.log_edges[:-1] > np.log(HIGH_ENERGY_MEV)].sum(axis=1)
+            + 1
+            - spectra.sum(axis=1)
+        )
         probabilities = probabilities * np.where(high > 0.02, 0.1, 1)
     return mixture.describe(spectra[keep] * seen, probabilities[keep], np.ones(keep.sum()))

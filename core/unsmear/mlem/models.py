@@ -22,8 +22,8 @@ class MlemOptions(UnfoldingOptions):
 
     n_basis: SplineCount | None = None
     """The number of B-splines."""
-    spline_order: Annotated[int, Field(ge=2, le=8)] = 4
-    """4 is cubic."""
+    spline_order: Annotated[int, Field(ge=2, le=8)] | None = None
+    """4, cubic; but 2 where the calibrated recipe puts a spline on each bin."""
     knot_spacing: Literal["auto", "uniform", "log"] = "auto"
     """Whether the interior knots are equally spaced or geometric."""
     beta: NonNegative | None = None
@@ -57,9 +57,10 @@ class MlemOptions(UnfoldingOptions):
             for single in singles:
                 if getattr(self, grid) is not None and getattr(self, single) is not None:
                     raise InputError(grid, f"give '{single}' or '{grid}', not both")
+        order = self.spline_order or 4
         for field, counts in (("n_basis", [self.n_basis]), ("n_basis_grid", self.n_basis_grid)):
-            if any(count is not None and count < self.spline_order for count in counts or ()):
-                raise InputError(field, f"must be at least 'spline_order', {self.spline_order}")
+            if any(count is not None and count < order for count in counts or ()):
+                raise InputError(field, f"must be at least 'spline_order', {order}")
         return self
 
 

@@ -32,7 +32,10 @@ _SHARES = {"workplace": 0.88, "varied": 0.07, "lines": 0.05}
 def peak(points: Floats, centre: Floats, log_sharpness: Floats) -> Floats:
     """Eᵃ exp(−E/T) per lethargy, at height 1: a = 2 is a thermal flux or evaporation, 1.5 fission."""
     distance = np.minimum(points - centre, 20)
-    return np.exp(np.maximum(np.exp(log_sharpness) * (distance - np.expm1(distance)), -60))
+    height: Floats = np.exp(
+        np.maximum(np.exp(log_sharpness) * (distance - np.expm1(distance)), -60)
+    )
+    return height
 
 
 def parts_of(parameters: Floats, edges: Floats) -> Floats:

@@ -1,28 +1,34 @@
 """MLEM-BS exactly as Mazankova et al. describe it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from unsmear.mlem.basis import Basis, published_basis
-from unsmear.mlem.models import MlemResult
+from unsmear.mlem.models import MlemOptions, MlemResult
 from unsmear.mlem.solver import System, solve
-from unsmear.mlem.steps import MlemTask, Setup
+from unsmear.mlem.steps import MlemTask, Setup, default_grid
 from unsmear.report import judge_fit, result_fields
 from unsmear.significance import is_only_background
 from unsmear.task import Progress, State, random_stream
 
 
 class PublishedTask(MlemTask):
-    def default_size(self, order: int) -> int:
-        return max(order + 1, min(len(self.centres) // 2, 40))
+    def basis_defaults(self, options: MlemOptions) -> dict[str, Any]:
+        order, bins = options.spline_order or 4, len(self.centres)
+        defaults: dict[str, Any] = {"spline_order": order}
+        if options.n_basis is None and not options.auto_params:
+            defaults["n_basis"] = max(order + 1, min(bins // 2, 40))
+        elif options.n_basis is None and options.n_basis_grid is None:
+            defaults["n_basis_grid"] = default_grid(bins, order)
+        return defaults
 
     def basis(self, size: int) -> Basis:
-        options = self.options
-        return published_basis(self.centres, size, options.spline_order, options.knot_spacing)
+        return published_basis(self.centres, size, self.order, self.options.knot_spacing)
 
     def fit(self, progress: Progress) -> State:
-        return self.scan(self._set_up, self.rules(), progress)
+        return self.scan(self.sizes(), self._set_up, self.rules(), progress)
 
     def _set_up(self, size: int) -> Setup:
         counts, offset = self.observation.counts, self.observation.offset
@@ -48,7 +54,7 @@ class PublishedTask(MlemTask):
             np.full(count, fitted["penalty"]),
             self.rules(),
             lambda part: progress(part, "bootstrap"),
-            single_precision=system.allows_single_precision(counts),
+            single_precision=system.allows_single_precision(expected),
         )
         return {"coefficients": found.coefficients}
 

@@ -5,7 +5,7 @@ data by Fellner–Schall updates, and may differ along the axis, so that a line 
 the continuum turning noisy. The posterior is taken as Gaussian around its mode.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -28,6 +28,10 @@ LOCAL_REACH = 2.0  # Splines.
 # Weak limits on the step between splines and on the distance from the mean level, in ln b. They
 # keep the spectrum from running away where the detector barely sees it.
 STEP_DEVIATION, LEVEL_DEVIATION = 2.0, 10.0
+# Between resolved features, real spectra are smoother than the prior, whose curvature is white
+# noise. So as the data resolve more parameters, its allowance for the rest falls to this share,
+# and the smoothing bias of the fit itself takes over.
+_LEAST_ALLOWANCE, _MANY = 0.04, 7
 _OWN_FLOOR = 1e-3
 _MOST_STEPS, _SETTLED = 80, 0.02
 _FLOOR = 0.02
@@ -65,6 +69,12 @@ class _Curve:
         slopes = self.matrix * coefficients
         slopes /= np.sqrt(variances)[:, None]
         return signal, variances, slopes
+
+    def posterior(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """What ``linearise`` gives, and the covariance of ``logs``."""
+        signal, variances, slopes = self.linearise()
+        precision = slopes.T @ slopes + self.prior_precision()
+        return signal, variances, slopes, _solve(precision, np.eye(len(precision)))
 
     def settle(self, progress: Progress) -> float:
         """Alternate Fisher scoring with updates of the roughness; return the log evidence."""
@@ -147,31 +157,35 @@ def infer(
     # The caller's shape is kept unless the data clearly prefer none.
     curve = curves[-1] if evidence[-1] > evidence[0] - 5 else curves[0]
 
-    signal, variances, slopes = curve.linearise()
-    covariance = _solve(slopes.T @ slopes + curve.prior_precision(), np.eye(basis.size))
+    signal, variances, slopes, covariance = curve.posterior()
+    factor = 1.0
     if misfit is None:
         p_value, factor = judge_many_channels(observation, signal, slopes, covariance)
-        if factor > 1:
-            curve.inflation = np.full(len(signal), factor)
-            curve.settle(progress)
-            signal, variances, slopes = curve.linearise()
-            covariance = _solve(slopes.T @ slopes + curve.prior_precision(), np.eye(basis.size))
-        misfit = Misfit(signal, p_value, variances * (1 - 1 / factor))
+        misfit = Misfit(signal, p_value, np.zeros(len(signal)))
+    if factor > 1:
+        curve.inflation = np.full(len(signal), factor)
+        curve.settle(progress)
+        signal, variances, slopes, covariance = curve.posterior()
     coefficients = curve.coefficients
-    spread = covariance * coefficients
-    responses = slopes @ spread
-    return Misfit(signal, misfit.p_value, variances * (1 - 1 / curve.inflation), misfit.suspects), {
+    prior, spread = curve.prior_precision(), covariance * coefficients
+    n_parameters = float(np.einsum("ij,ij", slopes @ covariance, slopes))
+    allowance = np.sqrt(
+        _LEAST_ALLOWANCE + (1 - _LEAST_ALLOWANCE) / (1 + (n_parameters / _MANY) ** 2)
+    )
+    return replace(misfit, signal=signal, excess=variances * (1 - 1 / curve.inflation)), {
         "start": coefficients,
-        "responses": responses,
-        "unresolved": np.linalg.cholesky(curve.prior_precision()).T @ spread,
-        "n_parameters": float(np.einsum("ij,ij", responses / coefficients, slopes)),
+        "responses": slopes @ spread,
+        "unresolved": np.vstack([allowance * np.linalg.cholesky(prior).T, prior @ curve.logs])
+        @ spread,
+        "n_parameters": n_parameters,
+        "misfit_factor": factor,
     }
 
 
 def draw(state: State, random: np.random.Generator, count: int) -> Draws:
     """Draws are linear in b, as the data are: an exponential of a wide normal would not fit."""
-    start = state["start"]
-    unresolved = start + random.standard_normal((count, len(start))) @ state["unresolved"]
+    start, modes = state["start"], state["unresolved"]
+    unresolved = start + random.standard_normal((count, len(modes))) @ modes
     return Draws(unresolved, _FLOOR * start, lambda pulls: pulls @ state["responses"])
 
 

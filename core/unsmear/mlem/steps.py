@@ -23,6 +23,11 @@ _CHUNK_SECONDS = 0.25
 _FEWEST_IN_CHUNK = 50  # Narrower matrix products waste much of the processor.
 
 
+def default_grid(bins: int, order: int) -> list[int]:
+    most = max(min(bins, 150), order + 1)
+    return sorted({round(size) for size in np.geomspace(min(max(8, order + 1), most), most, 8)})
+
+
 class Setup(NamedTuple):
     """One size of basis, ready to iterate."""
 
@@ -49,16 +54,22 @@ class MlemTask(Task[MlemResult]):
         self.edges, self.centres = problem.bins.edges, problem.bins.centres
         check_spacing(self.centres, request.options.knot_spacing)
         self.options = self._resolved(request.options)
+        self.order = cast(int, self.options.spline_order)
         self.request = request.model_copy(update={"options": self.options})
         self._folded: dict[int, Floats] = {}
         self._lay_out_work()
 
     @abstractmethod
-    def default_size(self, order: int) -> int:
-        """``n_basis``, if the caller gives none."""
+    def basis_defaults(self, options: MlemOptions) -> dict[str, Any]:
+        """``spline_order``, and ``n_basis`` or its grid, where the caller leaves them open."""
 
     @abstractmethod
     def basis(self, size: int) -> Basis: ...
+
+    def sizes(self) -> Sequence[int]:
+        """The values of ``n_basis`` that the options name."""
+        size = self.options.n_basis
+        return self.options.n_basis_grid or ([] if size is None else [size])
 
     def typical_iterations(self) -> int:
         return self.options.max_iterations
@@ -81,9 +92,11 @@ class MlemTask(Task[MlemResult]):
         total = self.options.n_bootstrap
         return (index + 1) * total // self.n_chunks - index * total // self.n_chunks
 
-    def scan(self, set_up: Callable[[int], Setup], rules: Rules, progress: Progress) -> State:
+    def scan(
+        self, sizes: Sequence[int], set_up: Callable[[int], Setup], rules: Rules, progress: Progress
+    ) -> State:
         """Iterate every candidate, of which there is one without ``auto_params``; keep the best."""
-        options, sizes = self.options, self._sizes()
+        options = self.options
         candidates: list[dict[str, Any]] = []
         winner: tuple[tuple[float, ...], State] | None = None
         for position, size in enumerate(sizes):
@@ -145,12 +158,7 @@ class MlemTask(Task[MlemResult]):
         }
 
     def _resolved(self, options: MlemOptions) -> MlemOptions:
-        order = options.spline_order
-        changes: dict[str, Any] = {}
-        if options.n_basis is None and not options.auto_params:
-            changes["n_basis"] = self.default_size(order)
-        elif options.n_basis is None and options.n_basis_grid is None:
-            changes["n_basis_grid"] = self.default_grid(order)
+        changes = self.basis_defaults(options)
         if options.beta is None and options.beta_relative is None:
             if not options.auto_params:
                 changes["beta_relative"] = 0.0
@@ -158,24 +166,16 @@ class MlemTask(Task[MlemResult]):
                 changes["beta_relative_grid"] = list(BETA_RELATIVE_GRID)
         return options.model_copy(update=changes)
 
-    def default_grid(self, order: int) -> list[int]:
-        fewest = max(8, order + 1)
-        most = max(min(len(self.centres), 150), order + 1)
-        return sorted({round(size) for size in np.geomspace(min(fewest, most), most, 8)})
-
-    def _sizes(self) -> Sequence[int]:
-        return self.options.n_basis_grid or [cast(int, self.options.n_basis)]
-
     def _relative_betas(self) -> Sequence[float]:
         return self.options.beta_relative_grid or [self.options.beta_relative or 0.0]
 
     def _lay_out_work(self) -> None:
         channels, bins = self.observation.response.shape
-        sizes, total = self._sizes(), self.options.n_bootstrap
+        sizes, total = self.sizes(), self.options.n_bootstrap
 
         def seconds(size: int) -> float:
             products = self.typical_iterations() * (channels + 10) * size + 50 * (channels + bins)
-            return SECONDS_PER_PRODUCT * products
+            return float(SECONDS_PER_PRODUCT * products)
 
         folding = 20 * SECONDS_PER_PRODUCT * channels * bins * len(sizes)
         scanning = 3 * len(self._relative_betas()) * sum(map(seconds, sizes))
