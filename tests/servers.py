@@ -141,7 +141,8 @@ def postgres_program(name):
 class Postgres(Process):
     stop_signal = signal.SIGINT  # Its "fast" shutdown, which does not wait for clients.
 
-    def __init__(self, folder):
+    def __init__(self, folder, fsync=True):
+        """Without `fsync` it is quicker, and still survives a kill, though no power cut."""
         initdb = postgres_program("initdb")
         # Not under `folder`, which another user cannot enter.
         self.data = tempfile.mkdtemp(prefix="unsmear-postgres-")
@@ -153,7 +154,7 @@ class Postgres(Process):
         create = [initdb, "-D", self.data, "-U", "unsmear", "-A", "trust", "-E", "UTF8", "-N"]
         subprocess.run([*create, "--no-locale"], check=True, capture_output=True, **options)
         self.port = free_port()
-        listen = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        listen = ["-h", "127.0.0.1", "-p", str(self.port), "-k", "", *["-F"] * (not fsync)]
         super().__init__(
             [postgres_program("postgres"), "-D", self.data, *listen], folder, **options
         )
@@ -292,7 +293,7 @@ class Server(Unsmear):
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     """Shared: a test that stops PostgreSQL starts one of its own."""
-    with Postgres(tmp_path_factory.mktemp("postgres")) as started:
+    with Postgres(tmp_path_factory.mktemp("postgres"), fsync=False) as started:
         yield started
 
 

@@ -1,10 +1,11 @@
 """Finding a project's jobs and batches."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import RowMapping, Select, bindparam, exists, select
+from sqlalchemy import RowMapping, Select, bindparam, exists, func, select
 
 from unsmear import limits
 from unsmear.errors import InputError
@@ -14,7 +15,7 @@ from unsmear_service.views import JobSummary, Page
 from unsmear_worker.database import Database
 from unsmear_worker.errors import NotFoundError
 from unsmear_worker.jobs import READ, label_hash
-from unsmear_worker.schema import OPEN, Status, batches, job_labels, jobs
+from unsmear_worker.schema import OPEN, Status, batches, job_labels, jobs, projects
 
 Limit = Annotated[int, Field(ge=1, le=1000)]
 _Label = Annotated[
@@ -31,6 +32,16 @@ _TABLE_COLUMNS = jobs.c[
     "error_code",
     "error_detail",
 ]
+_FEED_END = select(projects.c.last_end_number).where(projects.c.name == bindparam("project"))
+_SOME_USES = (
+    select(job_labels.c.number)
+    .filter_by(project=bindparam("project"), label_hash=bindparam("label_hash"))
+    .order_by(job_labels.c.number)
+    .limit(500)
+)
+_FREQUENCY = select(func.count().label("count")).select_from(_SOME_USES.subquery())
+_Rows = tuple[Sequence[RowMapping], int | None]
+"""Jobs, and where to go on if they are the last."""
 
 
 class JobFilter(Model):
@@ -66,7 +77,7 @@ def find_batch(database: Database, project: str, batch_id: str) -> RowMapping:
 
 def batch_members(database: Database, batch_id: str) -> Sequence[RowMapping]:
     query = select(*_TABLE_COLUMNS).where(jobs.c.batch_id == batch_id)
-    return database.rows(query.order_by(jobs.c.batch_index))
+    return database.rows(query.order_by(jobs.c.number))
 
 
 def still_open(database: Database, ids: Collection[str]) -> set[str]:
@@ -82,44 +93,69 @@ def job_page(database: Database, project: str, wanted: JobFilter) -> Page[JobSum
     prefix, position = wanted.order[0], int(wanted.cursor[1:] or 0)
     if wanted.cursor and wanted.cursor[0] != prefix:
         raise InputError("cursor", "belongs to a list in another order")
-    rows = database.rows(_query(project, wanted, position).limit(wanted.limit + 1))
+    read = _feed if wanted.order == "ended" else _newest
+    rows, end = read(database, project, wanted, position)
     shown, has_more = rows[: wanted.limit], len(rows) > wanted.limit
-    if shown:
-        position = shown[-1]["end_number" if wanted.order == "ended" else "number"]
+    if has_more:
+        end = shown[-1]["end_number" if wanted.order == "ended" else "number"]
     return Page[JobSummary](
         items=[JobSummary.of(job) for job in shown],
-        next_cursor=f"{prefix}{position}" if has_more or wanted.order == "ended" else None,
+        next_cursor=None if end is None else f"{prefix}{end}",
         has_more=has_more,
     )
 
 
-def _query(project: str, wanted: JobFilter, position: int) -> Select[Any]:
-    query = select(jobs).where(jobs.c.project == project)
-    if statuses := [status for status in wanted.status if status]:
+def _newest(database: Database, project: str, wanted: JobFilter, position: int) -> _Rows:
+    hashes = _hashes(wanted)
+    if len(hashes) > 1:
+        hashes.sort(key=partial(_frequency, database, project), reverse=True)
+    query, number = _matching(project, wanted, hashes[:-1]), jobs.c.number
+    if hashes:
+        # The rarest label's index gives the order too.
+        rarest = job_labels.alias()
+        query = query.join(rarest).where(
+            rarest.c.project == project, rarest.c.label_hash == hashes[-1]
+        )
+        number = rarest.c.number
+    query = query.where(number < position) if position else query
+    query = query.order_by(number.desc()).limit(wanted.limit + 1)
+    # Each status has an index in the right order, but several together have none.
+    queries = [query.where(jobs.c.status == status) for status in _statuses(wanted)] or [query]
+    found = {job["number"]: job for one in queries for job in database.rows(one)}
+    return [found[key] for key in sorted(found, reverse=True)], None
+
+
+def _feed(database: Database, project: str, wanted: JobFilter, position: int) -> _Rows:
+    # The cursor moves on past jobs that the filters drop, so that no poll reads them twice.
+    end = database.rows(_FEED_END, project=project)[0]["last_end_number"]
+    query = _matching(project, wanted, _hashes(wanted))
+    if statuses := _statuses(wanted):
         query = query.where(jobs.c.status.in_(statuses))
+    query = query.where(jobs.c.end_number > position, jobs.c.end_number <= end)
+    return database.rows(query.order_by(jobs.c.end_number).limit(wanted.limit + 1)), end
+
+
+def _matching(project: str, wanted: JobFilter, hashes: list[str]) -> Select[Any]:
+    query = select(jobs).where(jobs.c.project == project)
     for name in ("method", "verdict", "batch_id"):
         if (value := getattr(wanted, name)) is not None:
             query = query.where(jobs.c[name] == value)
-    hashes = [_hash(label) for label in wanted.label if label]
-    number = jobs.c.number
-    if hashes and wanted.order == "newest":
-        # Walking one label's index gives the order too, however rare or common that label is.
-        first = job_labels.alias()
-        query = query.join(first).where(
-            first.c.project == project, first.c.label_hash == hashes.pop()
-        )
-        number = first.c.number
     for hashed in hashes:
-        labelled = exists().where(
-            job_labels.c.job_id == jobs.c.id, job_labels.c.label_hash == hashed
+        query = query.where(
+            exists().where(job_labels.c.job_id == jobs.c.id, job_labels.c.label_hash == hashed)
         )
-        query = query.where(labelled)
-    if wanted.order == "ended":
-        return query.where(jobs.c.end_number > position).order_by(jobs.c.end_number)
-    return (query.where(number < position) if position else query).order_by(number.desc())
+    return query
 
 
-def _hash(label: str) -> str:
-    if ":" not in label:
+def _statuses(wanted: JobFilter) -> set[str]:
+    return {status for status in wanted.status if status}
+
+
+def _hashes(wanted: JobFilter) -> list[str]:
+    if any(label and ":" not in label for label in wanted.label):
         raise InputError("label", "must be written as key:value")
-    return label_hash(label)
+    return [label_hash(label) for label in wanted.label if label]
+
+
+def _frequency(database: Database, project: str, hashed: str) -> int:
+    return int(database.rows(_FREQUENCY, project=project, label_hash=hashed)[0]["count"])

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from unsmear.errors import InputError
@@ -21,6 +22,7 @@ from unsmear_worker.errors import UnavailableError
 from unsmear_worker.logs import log, request_id
 
 _PROBES = {"/healthz", "/readyz"}
+_METHODS = ("GET", "HEAD", "POST", "PATCH", "DELETE")
 _ROUTING = {404: "not-found", 405: "method-not-allowed"}
 
 
@@ -66,9 +68,19 @@ def _identity(scope: Scope) -> str:
     return given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else secrets.token_hex(8)
 
 
-async def handle(_: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
     """For the errors that the framework would answer in a form of its own."""
-    return problem_response(error)
+    response = problem_response(error)
+    if response.status_code == 405:
+        # The framework names the methods of only the first route with this path.
+        allowed = [method for method in _METHODS if _is_routed(request, method)]
+        response.headers["Allow"] = ", ".join(allowed)
+    return response
+
+
+def _is_routed(request: Request, method: str) -> bool:
+    scope = {**request.scope, "method": method}
+    return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
 
 
 def problem_response(error: Exception) -> Response:

@@ -72,7 +72,8 @@ def test_jobs_are_listed_newest_first_and_filtered(http):
     assert ids_of(http, label=["hall:1", "at:12:30"]) == [a]
     assert ids_of(http, label=f"note:{long_value}") == [b]
     assert ids_of(http, label="hall:1", status="succeeded", order="ended") == [a, c]
-    assert ids_of(http, status=["canceled", "failed"]) == [d]
+    assert ids_of(http, status=["succeeded", "canceled"], limit=3) == [d, c, b]
+    assert read(http, "/v1/jobs", order="ended", status="failed")["next_cursor"] == "e4"
     assert ids_of(http, label="hall:' OR 1=1 --") == ids_of(http, method="entropy-mise") == []
     first = read(http, "/v1/jobs", label="hall:1", limit=2)
     last = read(http, "/v1/jobs", label="hall:1", cursor=first["next_cursor"])

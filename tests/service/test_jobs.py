@@ -177,3 +177,4 @@ def test_a_body_that_is_no_json_object_is_refused(server, body):
 def test_unknown_paths_and_methods_get_problem_documents(server):
     problem(server.http.get("/v1/job"), 404, "not-found")
     problem(server.http.put("/v1/jobs"), 405, "method-not-allowed")
+    assert server.http.put("/v1/jobs").headers["allow"] == "GET, HEAD, POST"

@@ -48,6 +48,7 @@ def test_schemathesis_finds_no_server_error_and_no_breach_of_the_schema(any_serv
         "--seed",
         "1",
     ]
+    options += ["--exclude-operation-id", "revoke_key"]  # It would find and revoke its own.
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{any_server.url}/openapi.json"]
     done = subprocess.run(
         [*command, *options, "--no-color"], cwd=tmp_path, capture_output=True, text=True

@@ -24,6 +24,7 @@ from tests.service.calls import (
     upload,
 )
 from unsmear_service import outputs
+from unsmear_worker.settings import Settings
 
 
 def metrics(server):
@@ -126,7 +127,7 @@ def test_a_dump_of_postgresql_restores_results(production_server, postgres, tmp_
 
 def test_readiness_and_submission_follow_the_workers_the_broker_and_the_database(tmp_path):
     with (
-        Postgres(tmp_path) as postgres,
+        Postgres(tmp_path, fsync=False) as postgres,
         Redis(tmp_path) as redis,
         Server(
             tmp_path, workers=0, database_url=postgres.url(), broker_url=redis.url, lease_seconds=3
@@ -169,3 +170,11 @@ def test_a_bad_setting_is_named_but_not_shown(tmp_path, setting, value):
     assert done.returncode == 1
     assert done.stderr.startswith(f"Error: UNSMEAR_{setting.upper()}: must")
     assert "hidden" not in done.stderr
+
+
+def test_a_folder_that_all_users_share_is_not_taken_as_the_data_folder(tmp_path):
+    (tmp_path / "someone's file").touch()
+    tmp_path.chmod(0o1777)
+    with pytest.raises(PermissionError, match="folder of its own"):
+        Settings(data_dir=tmp_path).make_data_dir()
+    assert stat.S_IMODE(tmp_path.stat().st_mode) == 0o1777

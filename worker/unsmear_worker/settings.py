@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from pathlib import Path
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr, field_validator
@@ -56,4 +57,7 @@ class Settings(BaseSettings):
 
     def make_data_dir(self) -> None:
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # Closing a folder such as /tmp to everyone else would break the machine.
+        if self.data_dir.stat().st_mode & stat.S_ISVTX and any(self.data_dir.iterdir()):
+            raise PermissionError(f"{self.data_dir} is shared; give Unsmear a folder of its own")
         self.data_dir.chmod(0o700)

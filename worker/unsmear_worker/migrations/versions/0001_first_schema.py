@@ -143,9 +143,9 @@ def upgrade() -> None:
         UniqueConstraint("project", "number", name="uq_jobs_project_number"),
     )
     op.create_index(
-        "ix_jobs_batch_id_batch_index",
+        "ix_jobs_batch_id_project_number",
         "jobs",
-        ["batch_id", "batch_index"],
+        ["batch_id", "project", "number"],
         **_where("batch_id IS NOT NULL"),
     )
     op.create_index(
@@ -172,6 +172,7 @@ def upgrade() -> None:
         unique=True,
         **_where("idempotency_key IS NOT NULL"),
     )
+    op.create_index("ix_jobs_project_method_number", "jobs", ["project", "method", "number"])
     op.create_index("ix_jobs_project_status_number", "jobs", ["project", "status", "number"])
     op.create_index(
         "ix_jobs_project_verdict_number",
