@@ -81,6 +81,11 @@ def test_measured_events_are_read(upload, files, fields):
     assert upload("measurement", files, **fields).events.tolist() == [2.5, 1.25]
 
 
+def test_a_list_mode_table_gives_its_energies(upload):
+    found = upload("measurement", "timestamp,energy_keV,psd\n1,2.5,0.1\n2,7.5,0.2\n3,1,0.3\n")
+    assert (found.events.tolist(), found.channel_unit) == ([2.5, 7.5, 1], "keV")
+
+
 def test_an_array_of_whole_numbers_is_asked_about(upload, refusal):
     files = {"a.npy": np.array([3, 9])}
     assert refusal("measurement", files).startswith("quantity: ")

@@ -38,9 +38,10 @@ SAVED = {
     "row numbers": ",sphere,counts,time\n0,0in,950,600\n1,3in,5300,600\n2,10in,172000,1200.5\n",
     "reversed": "LIVE TIME,COUNTS,SPHERE\n600,950,BARE\n600,5300,3IN\n1200.5,172000,10IN\n",
     "inch marks": 'sphere,counts,liveTime\nbare,950,600\n3",5300,600\n"10""",172000,1200.5\n',
-    "inches apart": "Sphere  Counts  Live time (s)\nbare 950 600\n3 inch 5300 600\n10 inch 172000 1200.5",
+    "inches apart": "Sphere Counts Live time (s)\n" + BODY.replace(",", " ").replace("in", " inch"),
     "diameters": "Diameter (inch),counts,live_time\n0,950,600\n3,5300,600\n10,172000,1200.5\n",
-    "bare and diameters": 'Sphere ("),counts,live_time\nbare,950,600\n3,5300,600\n10,172000,1200.5\n',
+    "bare and diameters": 'Sphere ("),counts,time\n'
+    + BODY.replace("in", "").replace("0,950", "bare,950"),
     "across": "sphere,0in,3in,10in\ncounts,950,5300,172000\nlive time,600,600,1200.5\n",
     "markdown": "| sphere | counts | live_time |\n|---|---|---|\n"
     + "".join(f"| {line.replace(',', ' | ')} |\n" for line in BODY.split()),
@@ -106,6 +107,10 @@ def test_a_number_with_two_meanings_is_asked_about(upload, refusal, text, point,
         ("n/a\n703\n711\n", "line 1, column 1: has no value"),
         ("about 707\n703\n711\n", "line 1, column 1: 'about 707'"),
         ("sphere;rate\n3in;1,5\n5in;2.25\n", "line 3, column 2: '2.25'"),
+        ("sphere,counts,time\n3in,5,00:10:00\n", "a duration or the time of day"),
+        ("sphere,counts (x1000)\n3in,5\n", "is rescaled"),
+        ("sphere,rate,error (95%)\n3in,5,1\n", "no standard uncertainty"),
+        ("sphere,rate\n3in,60 ± 2\n5in,120 ± 3\n", "no rows of numbers"),
         ("sphere,counts\n", "no rows of numbers"),
         (" \n", "is empty"),
         (CLEAN.encode("utf-16"), "is not UTF-8"),
@@ -125,6 +130,10 @@ def test_a_flawed_table_is_refused_where_the_flaw_is(refusal, text, message):
         ("sphere,rate,live_time\n3in,4,100\n", {"rates": 4, "uncertainties": 0.2}),
         ("sphere,net counts,sigma\n3in,-4,3\n", {"net_counts": -4, "uncertainties": 3}),
         ("sphere,counts,error\n3in,100,30\n", {"net_counts": 100, "uncertainties": 30}),
+        ("sphere,rate,U (k=2)\n3in,50,4\n", {"rates": 50, "uncertainties": 2}),
+        ("sphere,counts,live time\n3in,5,0:10:30\n", {"counts": 5, "live_time": 630}),
+        ("sphere,counts,time\n3in,5,5 min\n", {"counts": 5, "live_time": 300}),
+        ("sphere,counts,time\n3in,5,2024-05-01 10:00\n", {"counts": 5}),
         ("sphere,counts,error\n3in,100,10\n", {"counts": 100}),
         ("sphere,counts,live_time,cps\n3in,100,10,10\n", {"counts": 100, "live_time": 10}),
         ("sphere,counts,monitor counts\n3in,100,7\n", {"counts": 100, "monitor": 7}),
@@ -139,6 +148,11 @@ def test_headings_give_the_quantity_and_its_unit(upload, text, expected):
         exclude={"name", "files", "notes"}, exclude_none=True
     )
     assert {field: values["3in"] for field, values in found.items()} == pytest.approx(expected)
+
+
+def test_counts_per_stated_time_are_not_rates(upload):
+    found = upload("measurement", "sphere,counts/5 min\n3in,60\n")
+    assert (found.counts, found.live_time) == ({"3in": 60}, 300)
 
 
 def test_a_background_column_needs_its_own_time(upload, refusal):

@@ -90,6 +90,18 @@ def test_one_energy_more_than_bins_makes_them_edges(upload, refusal):
     assert "3 rows and 5 columns, but there are 9 energies" in refusal("detector", files)
 
 
+@pytest.mark.parametrize("numbered", [False, True])
+def test_the_row_and_column_numbers_of_pandas_are_not_responses(upload, numbered):
+    rows = [[i] * numbered + row for i, row in enumerate(RESPONSE)]
+    found = upload("detector", table([""] * numbered + [*range(5)], *rows), energies="1,2,3,4,5")
+    assert found.response.tolist() == RESPONSE
+
+
+def test_numbers_may_stand_on_both_sides_of_an_empty_corner(upload):
+    found = upload("detector", across("", [0, 3, 10]))
+    assert (found.response.tolist(), found.channels) == (RESPONSE, ["0", "3", "10"])
+
+
 def test_a_square_matrix_is_asked_about(upload, refusal):
     text = "0.5,0.25\n0,0.75\n"
     assert refusal("detector", text).startswith("energies: ")
@@ -130,6 +142,7 @@ def test_upper_edges_get_a_lowest_one(upload):
         ),
         (LAID_OUT["a row per channel"].replace("0.4", ""), "line 3, column 4: has no value"),
         ("low,high,a,b\n0,1,1,2\n2,3,1,2\n", "line 3, column 1: the bin begins at 2"),
+        ("log10(E/MeV),a,b\n-8,1,2\n-7,1,2\n", "is rescaled"),
         ("light_mevee,a,b\n1,1,2\n2,1,2\n", "energies: table.csv: has no true energies"),
     ],
 )

@@ -212,7 +212,7 @@ def _spheres_of(
         if absent := [shown(name) for name in wanted if name not in known]:
             raise InputError(field, f"names {listing(absent)}, which is not among the files")
         return {known[name]: sphere for name, sphere in wanted.items()}
-    spheres = {}
+    spheres: dict[File, str] = {}
     for pattern in given:
         before, star, after = pattern.partition("*")
         parts = f"{re.escape(before)}(.+){re.escape(after)}"

@@ -1,7 +1,7 @@
 """Numbers as people and spreadsheets spell them."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from unsmear.formats.files import File, shown
 
@@ -12,14 +12,10 @@ _SPACES = " \u00a0\u202f\u2009'’"
 _NUMBER = re.compile(
     rf"[-+−]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,．]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?%?"
 )
-_GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+(?:[{own}]\d*)?")
-    for mark, own, group in (("point", ".", ","), ("comma", ",", "."))
-}
+_GROUPED = re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[,{_SPACES}]\d{{3}})+(?:\.\d*)?")
+_SWAP_MARKS = str.maketrans(".,", ",.")
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_UNGROUP = {
-    mark: str.maketrans("", "", group + _SPACES) for mark, group in (("point", ","), ("comma", "."))
-}
+_UNGROUP = str.maketrans("", "", "," + _SPACES)
 
 
 def is_number(cell: str) -> bool:
@@ -40,24 +36,27 @@ def is_word(cell: str) -> bool:
 
 def to_number(cell: str, mark: Mark) -> float | None:
     """The value of a cell: NaN for a gap, and ``None`` if it is no number."""
-    if mark == "point" or "." not in cell:
-        try:
-            return float(cell if mark == "point" else cell.replace(",", "."))
-        except ValueError:
-            pass
-    text = cell.strip().replace("−", "-").replace("．", ".")
+    text = (cell.translate(_SWAP_MARKS) if mark == "comma" else cell).strip()
+    text = text.replace("−", "-").replace("．", ".")
     if is_gap(text):
         return float("nan")
     if not is_number(text):
         return None
-    if _GROUPED[mark].fullmatch(text):
-        text = text.translate(_UNGROUP[mark])
-    if ("," if mark == "point" else ".") in text:
-        return None
+    if _GROUPED.fullmatch(text):
+        text = text.translate(_UNGROUP)
     try:
-        return float(text.replace(",", ".").lower().replace("d", "e"))
+        return float(text.lower().replace("d", "e"))
     except ValueError:
         return None
+
+
+def with_points(cells: list[Any]) -> list[Any]:
+    """Cells that have a decimal comma, as they would be with a point."""
+    if set(map(type, cells)) == {str}:
+        swapped = "\n".join(cells).translate(_SWAP_MARKS).split("\n")
+        if len(swapped) == len(cells):
+            return swapped
+    return [cell.translate(_SWAP_MARKS) if type(cell) is str else cell for cell in cells]
 
 
 class MarkFinder:

@@ -80,7 +80,9 @@ def _passed(lists: list[EventList], side: str, length: int, notes: Notes) -> Mas
 def measurement(file: File, lists: list[EventList], form: MeasurementForm, notes: Notes) -> Found:
     values = [item for item in lists if heading(item.name).role not in _NOT_VALUES]
     named = [item for item in values if item.name.strip().casefold() == "events"]
-    likely = named or _on_side(lists, "measured") or (values if len(values) == 1 else [])
+    energies = [item for item in values if heading(item.name).role == "energy"]
+    alone = next((some for some in (energies, values) if len(some) == 1), [])
+    likely = named or _on_side(lists, "measured") or alone
     chosen = _pick(file, lists, "events", form.events, likely)
     _note_dimensions("measured", chosen, notes)
     units = {heading(item.name).energy_unit for item in chosen}

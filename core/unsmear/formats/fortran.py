@@ -1,10 +1,12 @@
 """Numbers as Fortran programs write them: separated by blanks or commas, over any lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from fastnumbers import try_array
 
 from unsmear import limits
 from unsmear.arrays import Floats
@@ -22,11 +24,32 @@ class Line(NamedTuple):
     text: str
 
 
-def read_lines(file: File) -> list[Line]:
+@dataclass(frozen=True)
+class Lines:
+    """Two lists, since an object for each line would cost more than reading its numbers."""
+
+    numbers: list[int]
+    texts: list[str]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[Line]:
+        return map(Line, self.numbers, self.texts)
+
+    def __getitem__(self, index: int) -> Line:
+        return Line(self.numbers[index], self.texts[index])
+
+    def part(self, start: int, stop: int | None = None) -> "Lines":
+        return Lines(self.numbers[start:stop], self.texts[start:stop])
+
+
+def read_lines(file: File) -> Lines:
     """The lines that are not blank."""
     texts = file.lines()
     file.check_size(max(map(len, texts)), _MAX_LINE_LENGTH, "characters in one line")
-    lines = [Line(number, text) for number, text in enumerate(texts, 1) if text.strip()]
+    numbers = [number for number, text in enumerate(texts, 1) if text and not text.isspace()]
+    lines = Lines(numbers, [texts[number - 1] for number in numbers])
     if not lines:
         raise file.error("is empty")
     # Cut inside its exponent, the last number would still be a number, and a far larger one.
@@ -52,17 +75,17 @@ def leading_numbers(line: Line) -> list[float]:
 class Numbers:
     """All the numbers on some lines, which must hold nothing else."""
 
-    def __init__(self, file: File, lines: Sequence[Line]) -> None:
+    def __init__(self, file: File, lines: Lines) -> None:
         self._file, self._lines = file, lines
         parts = [np.empty(0)]
         for start in range(0, len(lines), _LINES_AT_ONCE):
-            parts.append(self._convert(lines[start : start + _LINES_AT_ONCE]))
+            parts.append(self._convert(lines.part(start, start + _LINES_AT_ONCE)))
             file.check_size(sum(map(len, parts)), limits.MAX_RESPONSE_CELLS, "numbers or more")
         self.values: Floats = np.concatenate(parts)
 
     def line_of(self, index: int) -> int:
         ends = np.cumsum([len(_words(line.text)) for line in self._lines])
-        return self._lines[np.searchsorted(ends, index, side="right")].number
+        return self._lines[int(np.searchsorted(ends, index, side="right"))].number
 
     def rows(self) -> Floats:
         """The numbers as a table, with two or more on every line."""
@@ -72,9 +95,9 @@ class Numbers:
                 raise self._file.error(f"has {count} numbers, not {width}", line.number)
         return self.values.reshape(-1, width)
 
-    def _convert(self, lines: Sequence[Line]) -> Floats:
+    def _convert(self, lines: Lines) -> Floats:
         try:
-            return np.array(_words(" ".join([line.text for line in lines])), dtype=np.float64)
+            return try_array(_words(" ".join(lines.texts)), dtype=np.float64)
         except ValueError:
             pass
         numbers: list[float] = []

@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from unsmear import limits
 from unsmear.channels import channel_key
 
 Side = Literal["true", "measured"]
@@ -35,6 +36,8 @@ _MEASURED = (
 _RULES = [
     ("interval", "ci|bootstrap|quantile"),
     ("error", "err|errs|error|errors|unc|uncert|uncertainty|uncertainties|sigma|std|stdev|sd|σ|±"),
+    ("error", "u", "k"),
+    ("width", "widths?"),
     ("dead_time", "dead|deadtime"),
     ("clock", "date|start|stop|end|timestamp", "date|time|timestamp"),
     ("real_time", "real|realtime|clock|elapsed|true", _TIME),
@@ -63,6 +66,9 @@ _RULES = [
 _WORD = re.compile(r"[^\W\d_]+|\d+|[%±/]")
 _CAMEL = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _EXPONENT = re.compile(r"(?<=[\d.])[eE][-+]?(?=\d)")
+_CLOCK = re.compile(r"(\d{1,4}):(\d\d):(\d\d(?:\.\d+)?)")
+_DURATION = re.compile(r"(?<![\w.,^-])(\d+(?:\.\d+)?) ?(s|secs?|seconds|mins?|minutes|h|hours?)\b")
+_FACTOR = re.compile(r"(?<![a-zA-Z])[x×*] ?1(0|e)|10(\^|\*\*|[⁰-⁹⁻²³])|[(\[]1[eE][-+]?\d|thousands")
 _PARTED_UNIT = re.compile(r"(?<=\b[km]e) (?=v(ee)?\b)", re.I)
 _SPHERE = re.compile(r"[\d.]+(in|cm|mm)(?![a-z]{5}).{0,20}")
 
@@ -95,9 +101,13 @@ class Heading(NamedTuple):
         return all(word in _UNIT_WORDS or word in {"/", "counts"} for word in self.words)
 
 
-@lru_cache(maxsize=4096)
 def heading(text: str) -> Heading:
-    plain = unicodedata.normalize("NFKC", text[:200]).replace("⁻", "-").replace("+/-", "±")
+    return _parsed(text[: limits.MAX_NAME_LENGTH])
+
+
+@lru_cache(maxsize=2 * limits.MAX_CHANNELS)
+def _parsed(text: str) -> Heading:
+    plain = unicodedata.normalize("NFKC", text).replace("+/-", "±")
     plain = _EXPONENT.sub("", _PARTED_UNIT.sub("", plain))
     words = tuple(_WORD.findall(_CAMEL.sub(" ", plain).casefold()))
     units = {_ENERGY_UNITS[word] for word in words if word in _ENERGY_UNITS}
@@ -106,14 +116,35 @@ def heading(text: str) -> Heading:
     found = Heading(None, words, unit)
     if is_sphere(text):
         return found
-    role = next((role for role, *parts in _RULES if all(map(found.has, parts))), None)
-    if role in {"counts", "net_counts", "values"} and found.seconds:
+    role = _role(frozenset(word for word in words if not word.isdigit()))
+    if role in {"counts", "net_counts", "values"} and found.seconds and not duration(text):
         role = "rates" if found.has("/|per|1") else role
     if role == "counts" and found.has("subtracted"):
         role = "net_counts"
-    if role in {None, "channel", "index", "values"} and unit and not found.has(r"\d+|/|per"):
+    if unit and role in {None, "channel", "index", "values"} and not found.has(r"\d+|/|per"):
         role = "energy"
     return found._replace(role=role)
+
+
+@lru_cache(maxsize=1024)
+def _role(words: frozenset[str]) -> str | None:
+    has = Heading(None, tuple(words), None).has
+    return next((role for role, *patterns in _RULES if all(map(has, patterns))), None)
+
+
+def duration(text: str) -> float | None:
+    """The seconds in a text such as ``counts in 5 min`` or ``0:05:00``."""
+    if clock := _CLOCK.fullmatch(text):
+        return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3])
+    amount = _DURATION.search(text[: limits.MAX_NAME_LENGTH].casefold())
+    return float(amount[1]) * _SECONDS[amount[2]] if amount else None
+
+
+def is_rescaled(text: str) -> bool:
+    """Whether a heading says that its numbers are logarithms, or in thousands or the like."""
+    role = heading(text).role
+    logarithm = role in AXIS_ROLES and heading(text).has("log|lg|ln")
+    return logarithm or (role is not None and _FACTOR.search(text) is not None)
 
 
 def is_sphere(text: str) -> bool:

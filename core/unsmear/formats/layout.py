@@ -15,6 +15,7 @@ Row = list[str]
 BLANKS = " "
 """The separator that stands for any run of white space."""
 
+_PLAIN = (";", "|", "\t", "=")  # Unlike a comma or a blank, these stand in no number.
 _UNIT_APART = re.compile(r"""(?<=\S) (?=[(\[]|(?:in|inch|inches|cm|[kM]?eV|")(?:\s|$))""", re.I)
 _TWO_WORDS = re.compile(r"\b(live|real|dead|net|gross|count) (?=(time|counts|rate)\b)", re.I)
 _LONE_NUMBER = re.compile(r"[-+]?\d+(,\d+)*(\.\d+)?([eE][-+]?\d+)?")
@@ -49,10 +50,10 @@ def split(line: str, separator: str) -> Row:
 def find_separator(lines: Sequence[str], decimal: str | None) -> str:
     """The separator under which a sample of the lines looks most like a table of numbers."""
     lines = [line[:500] for line in lines]
-    rows = {mark: [split(line, mark) for line in lines] for mark in ("\t", ";", "|", ",", BLANKS)}
+    rows = {mark: [split(line, mark) for line in lines] for mark in (*_PLAIN, ",", BLANKS)}
     data = {mark: [row for row in rows[mark] if any(map(is_number, row))] for mark in rows}
     most = max(map(len, data.values()))
-    for mark in (";", "|", "\t"):
+    for mark in _PLAIN:
         if 2 * sum(len(row) > 1 for row in data[mark]) > most:
             # Tabs that only line columns up come in runs of any length.
             widths = [len({len(row) for row in data[each]}) for each in (mark, BLANKS)]
@@ -61,6 +62,9 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
         return "\t"
     if decimal == "comma" and not any('"' in line for line in lines):
         return BLANKS
+    headed = any(sum(map(is_heading, row)) > 1 for row in rows[","][:-1])
+    if headed and 2 * sum(len(row) > 1 for row in rows[","][-4:]) > min(len(lines), 4):
+        return ","
 
     def score(mark: str) -> tuple[int, int]:
         width = _usual_width(data[mark])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from unsmear import limits
 from unsmear.arrays import Floats
 from unsmear.channels import channel_key
 from unsmear.errors import InputError
@@ -49,6 +50,8 @@ def as_maps(found: Found, names: Sequence[str], field: str = "file") -> Found:
     """The lists among an exposure's fields, each as a map by channel name."""
     seen: set[str] = set()
     for name in names:
+        if len(name) > limits.MAX_NAME_LENGTH:
+            raise InputError(field, f"{shown(name)} is too long for a channel's name")
         if channel_key(name) in seen:
             raise InputError(field, f"the channel {shown(name)} is there twice")
         seen.add(channel_key(name))

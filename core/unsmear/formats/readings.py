@@ -1,27 +1,32 @@
 """Readings from a table with a row, or a column, for each channel."""
 
+import re
+
 import numpy as np
 
 from unsmear import limits
 from unsmear.arrays import Floats
 from unsmear.errors import listing
-from unsmear.formats.axes import is_monotonic, take_axis
+from unsmear.formats.axes import take_axis
 from unsmear.formats.files import Found, Notes, shown
 from unsmear.formats.forms import MeasurementForm
-from unsmear.formats.headings import heading, is_sphere
+from unsmear.formats.headings import duration, heading, is_sphere
 from unsmear.formats.quantities import PER_CHANNEL, as_maps, with_uncertainties
 from unsmear.formats.table import Table
 from unsmear.formats.tables import ask_for_columns
 
 QUANTITIES = ("counts", "net_counts", "rates")
 _READ = (*QUANTITIES, "values", "error", "live_time", "real_time", "time", "monitor", "dead_time")
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
+_COVERAGE = re.compile(r"k ?= ?([1-3])\b|\b([1-3]) ?-?(?:sigma|σ|sd)", re.I)
 _EXAMPLE = "sphere, counts, live_time"
 
 
 def holds_events(table: Table, form: MeasurementForm) -> bool:
     if form.events or form.quantity:
         return bool(form.events) or form.quantity == "events"
-    named = any(is_sphere(texts[0]) or i in table.find("name") for i, texts in table.texts.items())
+    labels = {*table.find("name")} & table.texts.keys()
+    named = labels or any(is_sphere(texts[0]) for texts in table.texts.values())
     if named or table.find(*QUANTITIES, "values", "sphere", "channel", "low", "high"):
         return False
     titles = {index: heading(table.headings[index]) for index in table.numeric}
@@ -30,9 +35,9 @@ def holds_events(table: Table, form: MeasurementForm) -> bool:
         title = titles[lists[0]]
         return title.role == "energy" or title.side == "measured" or title.has("events?")
     # Beside other numbers, values that come in order are a histogram's axis.
-    measured = [index for index in lists if titles[index].side == "measured"]
-    in_order = any(map(is_monotonic, table.values.T[lists]))
-    return bool(measured) and not in_order
+    measured = [i for i in lists if titles[i].side == "measured" or titles[i].role == "energy"]
+    steps = np.diff(table.values[:, measured], axis=0)
+    return bool(measured) and min((steps > 0).sum(), (steps < 0).sum()) > len(table) // 10
 
 
 def read(table: Table, form: MeasurementForm, notes: Notes) -> Found:
@@ -115,7 +120,7 @@ def _columns_by_role(table: Table, notes: Notes) -> dict[bool, dict[str, int]]:
 
 def _is_clock(table: Table, index: int) -> bool:
     """Whether a column headed "time" tells when, and not how long."""
-    return index in table.texts and heading(table.headings[index]).words == ("time",)
+    return index in table.texts and _DATE.match(table.texts[index][0]) is not None
 
 
 def _values_in(columns: dict[str, int]) -> list[str]:
@@ -170,7 +175,12 @@ def _chosen_role(table: Table, columns: dict[str, int], form: MeasurementForm, t
 
 def _errors(table: Table, index: int, values: Floats) -> Floats:
     title = heading(table.headings[index])
-    errors = table.column(index, gaps=True, signed=False)
+    if re.search(r"\d ?%", table.headings[index]):
+        cause = f"{shown(table.headings[index])} may be no standard uncertainty"
+        raise ask_for_columns(table, cause, "sphere, rate, uncertainty (k=2)")
+    coverage = _COVERAGE.search(table.headings[index])
+    factor = int(coverage[1] or coverage[2]) if coverage else 1
+    errors = table.column(index, gaps=True, signed=False) / factor
     if title.has("%|percent|pct"):
         return errors * abs(values) / 100
     if not title.has("rel|relative|frac|fractional"):
@@ -182,14 +192,15 @@ def _errors(table: Table, index: int, values: Floats) -> Floats:
 
 def _times(table: Table, columns: dict[str, int], notes: Notes) -> Found:
     times = {
-        role: table.column(index, signed=False) * (heading(table.headings[index]).seconds or 1)
+        role: _seconds(table, index)
         for role, index in columns.items()
         if role in {"live_time", "real_time", "time"}
     }
-    plain = times.pop("time", None)
-    if "live_time" in times or (plain is None and not times):
-        return times
+    stated = duration(table.headings[columns["counts"]]) if "counts" in columns else None
+    plain = times.pop("time", stated)
     clock = times.get("real_time", plain)
+    if "live_time" in times or clock is None:
+        return times
     if "dead_time" in columns:
         title = heading(table.headings[columns["dead_time"]])
         if not title.has("%|percent|pct"):
@@ -199,3 +210,18 @@ def _times(table: Table, columns: dict[str, int], notes: Notes) -> Found:
         return {"real_time": clock, "live_time": clock * (1 - dead)}
     notes["time_is_live"] = f"The times in {table.file.base_name} were read as live times."
     return times | {"live_time": clock if plain is None else plain}
+
+
+def _seconds(table: Table, index: int) -> Floats:
+    title = heading(table.headings[index])
+    if index not in table.texts:
+        return table.column(index, signed=False) * (title.seconds or 1)
+    texts = table.texts[index]
+    if title.words == ("time",) and ":" in texts[0]:
+        cause = f"the time {shown(texts[0])} may be a duration or the time of day"
+        raise ask_for_columns(table, cause, f"{_EXAMPLE} (or - to skip it)")
+    seconds = [duration(text) if len(re.findall("[a-z]+", text)) < 2 else None for text in texts]
+    if None in seconds:
+        row = seconds.index(None)
+        raise table.error(f"{shown(texts[row])} is not a length of time", row, index)
+    return np.array(seconds, dtype=np.float64)

@@ -39,7 +39,7 @@ def read(files: Sequence[File], form: DetectorForm, notes: Notes) -> Found:
         given = Axis(form.edges, "edges")
     if given is None and form.energies is not None:
         given = Axis(form.energies, "centres")
-    file = table.file
+    file, table = table.file, _with_number_header(table)
     in_cm2 = any(map(_is_area, table.headings[:16]))
     if given is None and _is_long(table):
         table = _widened(table, notes)
@@ -59,10 +59,24 @@ def read(files: Sequence[File], form: DetectorForm, notes: Notes) -> Found:
     if not (measured.unit or measured.kind or measured.side) and channels.size <= _MOST_SPHERES:
         return found | {"channels": form.channels or [f"{size:g}" for size in measured.points]}
     return found | {
-        "response": found["response"][measured.order],
+        "response": matrix[measured.order, axis.order],
         "channel_edges": measured.edges(channels.size, form.replace(energies_are=None), notes),
         "channel_unit": measured.unit,
     }
+
+
+def _with_number_header(table: Table) -> Table:
+    """A first row of numbers as the header, if its corner is empty or it only counts up."""
+    if any(table.headings) or table.texts or min(table.values.shape) < 3:
+        return table
+    corner = int(np.isnan(table.values[0, 0]))
+    first = table.sliced(slice(1)).numbers(table.numeric[corner:])[0]
+    body = table.sliced(slice(1, None))
+    if (first == np.arange(len(first))).all():  # as pandas writes an array
+        return body.without([0] if corner and body.counts_up(0) else [])
+    return (
+        replace(body, headings=["", *map(repr, first.tolist())], mark="point") if corner else table
+    )
 
 
 def _is_area(text: str) -> bool:
@@ -126,7 +140,10 @@ def _without_extras(table: Table, notes: Notes) -> Table:
     numbering = [index for index in table.find("index") if table.counts_up(index)]
     if table.find(*AXIS_ROLES) and not table.headings[0] and table.counts_up(0):
         numbering.append(0)
-    return table.without([*table.find("error", "total"), *numbering])
+    table = table.without([*table.find("error", "total", "width"), *numbering])
+    if not table.numeric:
+        raise table.file.error("has only errors, totals and row numbers, but no responses")
+    return table
 
 
 def _margins(table: Table, has_energies: bool) -> tuple[_Margin, _Margin, Floats]:
@@ -174,7 +191,7 @@ def _row_margin(table: Table, has_energies: bool) -> tuple[_Margin, Table]:
     axis, rest = take_axis(table, axes)
     if not rest.numeric:
         raise table.file.error("has no responses beside its energies and names")
-    return _Margin(len(rest), names, axis, is_channels), rest
+    return _Margin(len(rest), names and names[: len(rest)], axis, is_channels), rest
 
 
 def _label_column(table: Table) -> int | None:
@@ -224,13 +241,13 @@ def _channels_are_rows(
     def evidence(channels: _Margin, bins: _Margin) -> tuple[bool, ...]:
         axis = given or bins.axis
         sides = [margin.axis and margin.axis.side for margin in (channels, bins)]
-        named = form.channels is not None and len(form.channels) == channels.size
+        edges = () if form.channel_edges is None else form.channel_edges
         return (
             axis is not None and (axis.fits(bins.size) or axis is bins.axis),
             sides[0] == "measured" or sides[1] == "true" or channels.is_channels,
             bool(channels.names),
             bins.axis is not None and bins.axis.is_neutron_grid,
-            named or np.size(form.channel_edges) == channels.size + 1,
+            channels.size in (len(form.channels or ()), len(edges) - 1),
         )
 
     as_rows, as_columns = evidence(rows, columns), evidence(columns, rows)

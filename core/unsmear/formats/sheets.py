@@ -10,7 +10,7 @@ from unsmear.formats.files import File, choose
 _CELL = re.compile(rb"""r\s*=\s*["']([A-Za-z]+)(\d+)""")
 # A sheet with no cell like the first is small, and one with no cell like the second narrow.
 _FAR_CELLS = (
-    re.compile(rb"""r=["'](?:[A-Z]+\d{5}|[B-Z][A-Z]{2}|[A-Z]{4}|[a-z]+\d)"""),
+    re.compile(rb"""r=["'](?!(?:A[A-Z]{2}|[A-Z]{1,2}+)\d{1,4}+["'])[A-Za-z]++\d"""),
     re.compile(rb"""r=["'](?:[A-Z]{2}|[A-Z]\d{8}|[a-z]+\d)"""),
 )
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from unsmear.arrays import Floats, Indices
 from unsmear.errors import InputError
-from unsmear.formats.cells import Mark, to_number
+from unsmear.formats.cells import Mark, is_number, to_number
 from unsmear.formats.files import File, shown
-from unsmear.formats.headings import heading
+from unsmear.formats.headings import heading, is_rescaled
 
 _WITH_UNIT = re.compile(r"(?:E\s?=?\s?)?([-+\d.,eE]*\d)\s?[(\[]?([kMG]?e ?V(?:ee)?)?[)\]]?", re.I)
 
@@ -60,6 +60,9 @@ class Table:
             if column in self.faults:
                 row, text = self.faults[column]
                 raise self.error(f"{shown(text)} is not a number", row, column)
+            if is_rescaled(self.headings[column]):
+                cause = f"{shown(self.headings[column])} is rescaled; give the plain numbers"
+                raise self.file.error(cause)
         values = self.values[:, columns]
         checks = [(np.isinf(values), "is infinite")]
         if not gaps:
@@ -84,7 +87,7 @@ class Table:
         unit = unit or "in" * self.headings[index].rstrip(")]").endswith('"')
         if "" in texts:
             raise self.error("has no name", texts.index(""), index)
-        return [text if to_number(text, "point") is None else text + unit for text in texts]
+        return [text + unit if is_number(text) else text.removesuffix(":") for text in texts]
 
     def counts_up(self, index: int) -> bool:
         """Whether a column only numbers the rows."""

@@ -1,17 +1,18 @@
 """Reading a table from text or a workbook."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import cache, lru_cache
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
+from fastnumbers import try_array
 
 from unsmear import limits
-from unsmear.arrays import Floats, Indices
+from unsmear.arrays import Indices
 from unsmear.errors import InputError
-from unsmear.formats.cells import Mark, MarkFinder, to_number
+from unsmear.formats.cells import Mark, MarkFinder, to_number, with_points
 from unsmear.formats.files import File, Notes, printable, shown
 from unsmear.formats.forms import Form
 from unsmear.formats.headings import is_sphere
@@ -50,11 +51,8 @@ class _Source:
         self.separator: str | None = None
         self.remarks: list[tuple[int, str]] = []
 
-    def cells(self, item: Any) -> Sequence[Any]:
-        return item if self.separator is None else split(item, self.separator)
-
     def row(self, item: Any) -> Row:
-        return [_as_text(cell) for cell in self.cells(item)]
+        return list(map(_as_text, item)) if self.separator is None else split(item, self.separator)
 
 
 def _as_text(cell: Any) -> str:
@@ -89,7 +87,7 @@ def with_headings(table: Table, form: Form) -> Table:
     """The table under the form's headings, less the columns that are blank or to be skipped."""
     table = table.without(
         index
-        for index in np.flatnonzero(np.isnan(table.values[0]))
+        for index in np.flatnonzero(np.isnan(table.values[0])).tolist()
         if not table.headings[index]
         and index not in table.faults
         and np.isnan(table.values[:, index]).all()
@@ -116,9 +114,9 @@ def _sheet(file: File, form: Form) -> _Source:
 def _text(file: File, form: Form) -> _Source:
     lines = file.lines()
     if max(map(len, lines)) > _MAX_COLUMNS:
-        for mark in ",;\t| ":
-            most = max(line.count(mark) for line in lines) // (16 if mark == " " else 1)
-            file.check_size(most, _MAX_COLUMNS, "columns")
+        for mark in (*",;\t|=", None):
+            most = max(len(line.split(mark, _MAX_COLUMNS)) for line in lines)
+            file.check_size(most, _MAX_COLUMNS, "columns or more")
     # Nearly every line of a large table starts with a digit, and needs no closer look.
     doubtful = [index for index, line in enumerate(lines) if not "0" <= line.lstrip(" -") < ":"]
     remarks = [index for index in doubtful if _REMARK.match(lines[index])]
@@ -134,13 +132,13 @@ def _text(file: File, form: Form) -> _Source:
 
 
 def _layout(source: _Source) -> Layout:
-    head, budget = [], _CELLS_AT_ONCE // 2
+    head, budget = [], _CELLS_AT_ONCE // 5
     for item in source.items[:_HEAD]:
         head.append(source.row(item))
         budget -= len(head[-1])
-        if budget < 0 and len(head) > 8:
+        if budget < 0 and len(head) >= 8:
             break
-    tail = [source.row(item) for item in source.items[len(head) :][-min(_TAIL, len(head)) :]]
+    tail = [source.row(item) for item in source.items[len(head) :][-min(_TAIL, len(head) // 4) :]]
     layout = find_layout(source.file, head, tail, source.lines[:_HEAD].tolist())
     width = len(head[layout.start])
     if source.separator == BLANKS and len(layout.headings) > width > layout.numeric[-1]:
@@ -200,75 +198,66 @@ def _fill(table: Table, source: _Source, items: list[Any], numeric: list[int]) -
     # These hold text, unless every cell below the sampled rows turns out a number or a gap.
     others = {*range(width)} - {*numeric} | {*table.find("sphere", "name")}
     texts: dict[int, list[str]] = {index: [] for index in sorted(others)}
+    clean = lru_cache(maxsize=1024, typed=True)(lambda cell: printable(_as_text(cell)))
     step = max(_CELLS_AT_ONCE // width, 1)
     for start in range(0, len(items), step):
-        block = items[start : start + step]
-        quick = _plain_block(block, source.separator, table.mark, width)
-        if quick is not None:
-            table.values[start : start + step] = quick
-            for cells in texts.values():
-                cells += [""] * len(block)
-            continue
-        rows = [
-            _padded(table, source.cells(item), start + offset, numeric[-1] + 1)
-            for offset, item in enumerate(block)
-        ]
-        for index, cells in texts.items():
-            cells += [_as_text(row[index]) for row in rows]
-        _convert(table, rows, start)
-    for index in sorted(texts.keys() & table.faults.keys()):
-        clean = {text: printable(text) for text in set(texts[index])}
-        table.texts[index] = [clean[text] for text in texts[index]]
+        cells = _flat_cells(table, source, items[start : start + step], start, numeric[-1] + 1)
+        for index, column in texts.items():
+            column += map(clean, cells[index::width])
+        _convert(table, cells, start)
+    table.texts.update({index: column for index, column in texts.items() if index in table.faults})
 
 
-def _plain_block(block: list[Any], separator: str | None, mark: Mark, width: int) -> Floats | None:
-    """Rows of nothing but plain numbers and empty cells, at the speed of compiled code."""
+def _flat_cells(
+    table: Table, source: _Source, block: list[Any], start: int, least: int
+) -> list[Any]:
+    """The cells of some rows in one list, ``least`` of which each row must have."""
+    width, separator = len(table.headings), source.separator
     if separator is None:
-        plain = set(map(type, chain.from_iterable(block))) <= {float, int}
-        return np.array(block, dtype=np.float64) if plain else None
-    text = "\n".join(["", *block, ""])
-    if mark == "comma":
-        if "." in text or separator == ",":
-            return None
-        text = text.replace(",", ".")
-    if separator != BLANKS:
-        # Twice between separators, since neighbouring gaps share one.
-        for before, after in ((separator, separator),) * 2 + (("\n", separator), (separator, "\n")):
-            text = text.replace(before + after, f"{before}nan{after}")
-    lines, delimiter = text.split("\n"), None if separator == BLANKS else separator
-    try:
-        values = np.loadtxt(lines, delimiter=delimiter, comments=None, quotechar='"', ndmin=2)
-    except ValueError:
-        return None
-    return values if values.shape == (len(block), width) else None
+        cells = list(chain.from_iterable(block))
+        plain = set(map(type, cells)) == {float}
+        return cells if plain else [c if type(c) is float else _as_text(c) for c in cells]
+    text = separator.join(block)
+    if '"' not in text and separator == BLANKS:
+        if all(len(line.split()) == width for line in block):
+            return text.split()
+    elif '"' not in text and set(map(str.count, block, repeat(separator))) == {width - 1}:
+        return text.split(separator)
+    rows = (split(line, separator) for line in block)
+    padded = (_padded(table, row, index, least) for index, row in enumerate(rows, start))
+    return list(chain.from_iterable(padded))
 
 
-def _padded(table: Table, cells: Sequence[Any], row: int, least: int) -> Sequence[Any]:
+def _padded(table: Table, cells: Row, row: int, least: int) -> Row:
     width = len(table.headings)
     if len(cells) == width:
         return cells
-    if len(cells) < least or any(map(_as_text, cells[width:])):
+    if len(cells) < least or any(cells[width:]):
         hint = "is the file cut short?" if len(cells) < width else "is a separator inside a cell?"
         cause = f"has {len(cells)} cells where the table has {width}; {hint}"
         raise table.file.error(cause, int(table.rows[row]))
     return [*cells[:width], *[""] * (width - len(cells))]
 
 
-def _convert(table: Table, rows: list[Sequence[Any]], start: int) -> None:
-    mark = table.mark
-    numbers = [
-        cell
-        if type(cell) is float
-        else to_number(cell if type(cell) is str else _as_text(cell), mark)
-        for cell in chain.from_iterable(rows)
-    ]
-    block = np.array(numbers, dtype=np.float64).reshape(len(rows), -1)
-    table.values[start : start + len(rows)] = block
-    for column in np.flatnonzero(np.isnan(block).any(axis=0)).tolist():
-        cells = numbers[column :: block.shape[1]]
-        if column not in table.faults and None in cells:
-            row = cells.index(None)
-            table.faults[column] = start + row, _as_text(rows[row][column])
+def _convert(table: Table, cells: list[Any], start: int) -> None:
+    """Store the cells' numbers, and each column's first cell that is neither number nor gap."""
+    width = len(table.headings)
+    spelled = with_points(cells) if table.mark == "comma" else cells
+    words: set[str] = set()
+
+    @cache
+    def unusual(cell: str) -> float:
+        number = to_number(cell, "point")
+        if number is None:
+            words.add(cell)
+        return np.nan if number is None else number
+
+    block = try_array(spelled, dtype=np.float64, on_fail=unusual).reshape(-1, width)
+    table.values[start : start + len(block)] = block
+    for column in np.flatnonzero(np.isnan(block).any(axis=0)).tolist() if words else ():
+        wrong = (row for row, cell in enumerate(spelled[column::width]) if cell in words)
+        if column not in table.faults and (row := next(wrong, None)) is not None:
+            table.faults[column] = start + row, _as_text(cells[row * width + column])
 
 
 def ask_for_columns(table: Table, cause: str, example: str) -> InputError:

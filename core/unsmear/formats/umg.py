@@ -1,7 +1,6 @@
 """The files of UMG and HEPRO, the packages of MAXED and GRAVEL."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from unsmear.arrays import Floats
 from unsmear.errors import InputError, listing
 from unsmear.formats.files import File, Found, Notes, printable, shown
 from unsmear.formats.forms import DetectorForm, MeasurementForm, SpectrumForm
-from unsmear.formats.fortran import Line, Numbers, leading_numbers, read_lines
+from unsmear.formats.fortran import Line, Lines, Numbers, leading_numbers, read_lines
 from unsmear.formats.quantities import as_maps, with_uncertainties
 from unsmear.grids import lethargy_axis, rebin
 
@@ -75,7 +74,7 @@ def _histogram(file: File, notes: Notes) -> _Histogram:
     _, *counts, top = _header(file, lines, first, 4, "a number, the row count twice, the top edge")
     per = _coded(file, lines[first - 1], mode, _MODES, "mode")
     file.check_size(len(lines), limits.MAX_CHANNELS + 4, "lines")
-    body = lines[first + 1 :]
+    body = lines.part(first + 1)
     table = Numbers(file, body).rows()
     if len(table) < 2 or not {len(table), len(table) - 1} & set(counts):
         cause = f"promises {counts[-1]:g} rows, but {len(table)} follow; is the file cut short?"
@@ -101,7 +100,7 @@ def read_ibu(file: File, form: MeasurementForm, notes: Notes) -> Found:
     file.check_size(len(lines), limits.MAX_CHANNELS, "lines")
     first = 0 if lines[0].number > 1 and len(leading_numbers(lines[0])) == 2 else 1
     count, factor = _header(file, lines, first, 2, "the number of readings and a factor")
-    rows = [_ibu_row(line) for line in lines[first + 1 :]]
+    rows = [_ibu_row(line) for line in lines.part(first + 1)]
     # A ruler or remarks often follow the readings.
     complete = next((index for index, row in enumerate(rows) if row is None), len(rows))
     if complete < min(count, len(rows)):
@@ -147,7 +146,7 @@ def read_fmt(file: File, form: DetectorForm, notes: Notes) -> Found:
     starts = [index - 1 for index in units]
     if not starts:
         raise file.error("ends before the first response", lines[-1].number)
-    axis = Numbers(file, lines[first + 1 : starts[0]]).values
+    axis = Numbers(file, lines.part(first + 1, starts[0])).values
     if len(axis) != count + 2 or count < 2:
         cause = f"promises {count:g} edges and two more numbers, but {len(axis)} follow"
         raise file.error(cause, lines[first].number)
@@ -156,7 +155,9 @@ def read_fmt(file: File, form: DetectorForm, notes: Notes) -> Found:
         raise file.error(cause, lines[starts[0] - 1].number)
     if len(set(units.values())) > 1:
         raise file.error(f"mixes the units {listing(map(shown, dict.fromkeys(units.values())))}")
-    blocks = [lines[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    blocks = [
+        lines.part(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)
+    ]
     response_unit = printable(units[starts[0] + 1])
     return _neutron(file, form, notes) | {
         "response": _fmt_responses(file, blocks, len(axis) - 3, form, notes),
@@ -168,9 +169,9 @@ def read_fmt(file: File, form: DetectorForm, notes: Notes) -> Found:
 
 
 def _fmt_responses(
-    file: File, blocks: list[list[Line]], bins: int, form: DetectorForm, notes: Notes
+    file: File, blocks: list[Lines], bins: int, form: DetectorForm, notes: Notes
 ) -> Floats:
-    rows = [Numbers(file, block[2:]).values for block in blocks]
+    rows = [Numbers(file, block.part(2)).values for block in blocks]
     for block, row in zip(blocks, rows, strict=True):
         if len(row) not in (bins, bins + 1) or len(row) != len(rows[0]):
             expected = bins + (len(rows[0]) == bins + 1)
@@ -195,7 +196,7 @@ def _short_name(text: str) -> str:
 def read_rsp(file: File, form: DetectorForm, notes: Notes) -> Found:
     lines = read_lines(file)
     _header(file, lines, 0, 1, "the channel width")
-    numbers = Numbers(file, lines[1:])
+    numbers = Numbers(file, lines.part(1))
     values, at = numbers.values, 0
     heads: list[Floats] = []
     columns: list[Floats] = []
@@ -253,7 +254,7 @@ def _neutron(file: File, form: DetectorForm, notes: Notes) -> Found:
     return {"particle": form.particle or "neutron"}
 
 
-def _header(file: File, lines: Sequence[Line], index: int, count: int, what: str) -> list[float]:
+def _header(file: File, lines: Lines, index: int, count: int, what: str) -> list[float]:
     if index >= len(lines):
         raise file.error(f"ends before the line with {what}", lines[-1].number)
     numbers = leading_numbers(lines[index])[:count]
