@@ -15,6 +15,7 @@ from unsmear.readings import Tally, tally
 from unsmear.units import axis_factor
 
 _ENOUGH_COUNTS = 25
+_FEWEST_TO_POOL = 32  # Fewer channels are separate counters, or too coarse to be alike.
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,7 @@ def background_for(
         message = "The background rates have no uncertainties, and were taken as exact."
         assumptions.append(Assumption(code="background_exact", message=message))
     else:
-        neighbours_alike = axis.edges is not None or detector.channels is None
-        level = variance = _steady_counts(values, pool=neighbours_alike)
+        level = variance = _steady_counts(values)
     return Background(ratio * values, ratio**2 * variance, ratio * level)
 
 
@@ -107,20 +107,21 @@ def _time_ratio(read: Tally, run: Tally, groups: Groups, assumptions: list[Assum
     return np.ones(len(groups.starts))
 
 
-def _steady_counts(counts: Floats, *, pool: bool) -> Floats:
-    """Sparse counts averaged over neighbours until there are enough.
+def _steady_counts(counts: Floats) -> Floats:
+    """What each channel's neighbours expect of it, unless it clearly stands out from them.
 
-    Weights taken from a channel's own sparse count favour the channels where it fell short, and
-    so invent a signal. Half a count stands for what an empty run may have missed.
+    Weights taken from a channel's own count favour the channels where that fell short, and over
+    many channels invent a signal. Half a count stands for what an empty run may have missed.
     """
+    if len(counts) <= _FEWEST_TO_POOL:
+        return counts + 0.5
     running = np.concatenate([[0], np.cumsum(counts)])
     places = np.arange(len(counts))
-    steady, sparse = counts + 0.5, counts < _ENOUGH_COUNTS
-    reach = 1
-    while pool and sparse.any() and 8 * reach < len(counts):
+    steady, sparse, reach = counts, np.ones(len(counts), bool), 1
+    while sparse.any() and 8 * reach < len(counts):
         low, high = np.maximum(places - reach, 0), np.minimum(places + reach + 1, len(counts))
-        pooled = running[high] - running[low]
-        steady = np.where(sparse, (pooled + 0.5) / (high - low), steady)
+        pooled = np.maximum(running[high] - running[low] - counts, 0)
+        steady = np.where(sparse, (pooled + 0.5) / (high - low - 1), steady)
         sparse &= pooled < _ENOUGH_COUNTS
         reach *= 2
-    return steady
+    return np.where(np.abs(np.sqrt(counts + 1) - np.sqrt(steady + 1)) > 2.5, counts + 0.5, steady)

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc
 
 from unsmear.arrays import Floats, Indices
 from unsmear.mlem.basis import Basis
@@ -27,6 +28,7 @@ from unsmear.task import Progress, State, random_stream
 
 # An error in a spectrometer's gain or efficiency moves its total by about this, unseen by any fit.
 DEFAULT_SPECTROMETER_CALIBRATION = 0.015
+_REPLICATE_ITERATIONS = 100
 _SOURCES = ("counting", "background", "response", "calibration", "resolution", "misfit")
 
 
@@ -49,22 +51,23 @@ class CalibratedTask(MlemTask):
     def basis_defaults(self, options: MlemOptions) -> dict[str, Any]:
         if options.n_basis is not None or options.n_basis_grid is not None:
             return {"spline_order": options.spline_order or 4}
-        order, sizes = options.spline_order or self.prior.order, self.prior.sizes
+        sizes = self.prior.sizes
+        order = options.spline_order or self.prior.order(sizes[0])
         finest = max(sizes[0], order)
         if options.auto_params:
             coarser = [size for size in default_grid(len(self.centres), order) if size < finest]
             return {"spline_order": order, "n_basis_grid": [*coarser[:7], finest]}
-        # With several sizes to try, it is the fit that settles ``n_basis``.
-        return {"spline_order": order, "n_basis": finest if len(sizes) == 1 else None}
+        # With several sizes to try, it is the fit that settles the basis.
+        return {"spline_order": order, "n_basis": finest} if len(sizes) == 1 else {}
 
     def sizes(self) -> Sequence[int]:
         return super().sizes() or self.prior.sizes[:1]
 
-    def typical_iterations(self) -> int:
-        return 60 if self._stops_when_explained() else self.options.max_iterations
+    def replicate_products(self) -> float:
+        return 30.0 * (len(self.observation.counts) + 10) * self.prior.sizes[0]
 
     def basis(self, size: int) -> Basis:
-        return self.prior.basis(size, self.order, self.options.knot_spacing)
+        return self.prior.basis(size, self.options.spline_order, self.options.knot_spacing)
 
     def fit(self, progress: Progress) -> State:
         misfit, posterior = self.prior.infer(lambda part, stage: progress(0.9 * part, stage))
@@ -74,7 +77,8 @@ class CalibratedTask(MlemTask):
         counts = self.observation.counts / noise.worth
 
         def set_up(size: int) -> Setup:
-            system, basis = self._system(size, noise), self.basis(size)
+            basis = self.basis(size)
+            system = self._system(basis, noise)
             start = basis.taken_from(own_basis, posterior["start"])
             # The penalty acts on b over its mean, so that the readings' unit does not matter.
             level = start.mean()
@@ -93,22 +97,23 @@ class CalibratedTask(MlemTask):
         return chosen | {"posterior": posterior, "misfit": vars(misfit)}
 
     def replicate(self, fitted: State, index: int, progress: Progress) -> State:
-        size, count = fitted["chosen"]["n_basis"], self.chunk_size(index)
+        """Replicates run on the prior's basis, with no penalty: the caller's settings may smooth
+        the estimate, but cannot make the truth any better known."""
         misfit, posterior = Misfit(**fitted["misfit"]), fitted["posterior"]
-        noise = self._noise(misfit)
-        system = self._system(size, noise)
-        expected = system.matrix @ fitted["coefficients"] + system.offset
+        noise, count = self._noise(misfit), self.chunk_size(index)
+        system = self._system(self.prior.basis(len(posterior["start"])), noise)
+        expected = system.matrix @ posterior["start"] + system.offset
         random, ranks = random_stream(self.options.random_state, index), self._channel_ranks
         counts = random.poisson(expected[np.argsort(ranks)], (count, len(ranks)))[:, ranks]
         pulls = (counts - expected) * (noise.worth / np.sqrt(noise.variances))
         draws = self.prior.draw(posterior, random, count)
-        starts = np.maximum(draws.unresolved + draws.respond(pulls), draws.floor)
+        goal = len(ranks) + 3 * np.sqrt(2 * len(ranks))
         found = solve(
             system,
             counts.astype(float),
-            self.basis(size).taken_from(self.prior.basis(starts.shape[1]), starts),
-            np.full(count, fitted["penalty"]),
-            self._rules(len(ranks) + 3 * np.sqrt(2 * len(ranks))),
+            np.maximum(draws.unresolved + draws.respond(pulls), draws.floor),
+            np.zeros(count),
+            Rules(_REPLICATE_ITERATIONS, tolerance=0.0, patience=20, goal=goal, damped=False),
             lambda part: progress(part, "bootstrap"),
             single_precision=system.allows_single_precision(expected),
         )
@@ -131,19 +136,24 @@ class CalibratedTask(MlemTask):
         if chunks:
             scales = np.exp(calibration * np.concatenate([chunk["scales"] for chunk in chunks]))
             coefficients = np.concatenate([chunk["coefficients"] for chunk in chunks])
-            replicates = (coefficients * scales[:, None]) @ matrix.T
-            own_matrix = self.prior.basis(len(fitted["posterior"]["start"])).matrix
+            own_matrix = self.prior.basis(coefficients.shape[1]).matrix
+            replicates = (coefficients * scales[:, None]) @ own_matrix.T
             sources = {name: np.zeros((0, len(spectrum))) for name in _SOURCES}
             sources |= {name: part @ own_matrix.T for name, part in chunks[0]["sources"].items()}
             sources["calibration"] = calibration * spectrum[None]
         variances = stated_variances(observation, signal)
         informative = (stated_variances(observation, signal, 0) / variances).sum()
+        # The caller's settings may keep the spectrum from fitting data that can be fitted.
+        chi2 = (observation.counts - observation.offset - signal) ** 2 @ (1 / variances)
+        own_p_value = float(chdtrc(len(signal), chi2))
         fit = judge_fit(
             observation,
             signal,
             variances,
             max(informative - fitted["posterior"]["n_parameters"], 0),
-            p_value=misfit.p_value,
+            p_value=misfit.p_value
+            if fitted["chosen"]["ks_final"] == 0
+            else min(misfit.p_value, own_p_value),
             suspects=misfit.suspects,
         )
         fields = result_fields(
@@ -180,8 +190,8 @@ class CalibratedTask(MlemTask):
         poisson = np.maximum(misfit.signal + self.observation.offset, least)
         return Noise(variances, variances / poisson)
 
-    def _system(self, size: int, noise: Noise) -> System:
-        matrix = self.folded(size) / noise.worth[:, None]
+    def _system(self, basis: Basis, noise: Noise) -> System:
+        matrix = self.folded(basis) / noise.worth[:, None]
         return System(matrix, self.observation.offset / noise.worth)
 
     def _stops_when_explained(self) -> bool:

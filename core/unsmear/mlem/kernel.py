@@ -184,11 +184,14 @@ def iterate(
             for j in range(1, size - 1):
                 for k in range(width):
                     bends[j + 1, k] = current[j - 1, k] - two * current[j, k] + current[j + 1, k]
+            strength = real(8 if rules.damped else 0)
             for j in range(size):
+                left, right = max(j - 1, 0), min(j + 1, size - 1)
                 for k in range(width):
                     slope = bends[j, k] - two * bends[j + 1, k] + bends[j + 2, k]
-                    # Adding the penalty's largest eigenvalue on both sides damps every mode.
-                    damping = real(32) * beta[k] * current[j, k] if rules.damped else zero
+                    # Added above and below, this outweighs the slope's negative terms.
+                    near = current[left, k] + current[j, k] + current[right, k]
+                    damping = strength * beta[k] * near
                     below = sensitivity[j] + two * beta[k] * slope + damping
                     back[j, k] = (back[j, k] + damping) / (below if below > 0 else sensitivity[j])
         else:

@@ -7,11 +7,15 @@ from scipy.optimize import nnls
 from scipy.special import chdtrc
 
 from unsmear.arrays import Floats
+from unsmear.mlem.kernel import Rules
+from unsmear.mlem.solver import System, solve
 from unsmear.observation import Observation
 from unsmear.report import ACCEPTABLE_P_VALUE
 
 # Leaving out a channel that is in order lowers χ² by this much about once in 300 times.
 _SUSPECT_DROP = 9.0
+_OUTLIER = 4.5  # Standard deviations.
+_FREE_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -88,10 +92,30 @@ def _closest(
     return matrix @ (contents / lengths), float(distance**2), freedom
 
 
+def outlier_inflation(observation: Observation, spectrum: Floats, inflation: Floats) -> Floats:
+    """The factor on each variance that brings a far-off channel to one standard deviation.
+
+    Every bin is first set free, so that a real line is not mistaken for a fault.
+    """
+    weights = observation.gain / inflation
+    system = System(observation.response * weights[:, None], observation.offset / inflation)
+    counts, rules = observation.counts / inflation, Rules(_FREE_ITERATIONS, 0.0, 0, 0.0, False)
+    free = solve(system, counts[None], spectrum[None], np.zeros(1), rules, lambda _: None)
+    signal = observation.signal(free.coefficients[0])
+    residuals = observation.counts - observation.offset - signal
+    squares = residuals**2 / stated_variances(observation, signal)
+    usual = max(np.median(squares) / 0.455, 1)  # 0.455 is the median of a squared normal.
+    return np.where(squares > _OUTLIER**2 * usual, squares, 1)
+
+
 def judge_many_channels(
-    observation: Observation, signal: Floats, slopes: Floats, covariance: Floats
-) -> tuple[float, float]:
-    """The p-value of a smooth fit, and the factor on the variances that would make it a good one.
+    observation: Observation,
+    signal: Floats,
+    inflation: Floats | float,
+    slopes: Floats,
+    covariance: Floats,
+) -> tuple[float, float, float]:
+    """A smooth fit's p-value, its χ² per degree of freedom, and the factor that its variances lack.
 
     A wrong response misses whole stretches of channels the same way, which harms the spectrum far
     more than χ² suggests. So the factor also looks at sums over channels that respond alike.
@@ -102,7 +126,7 @@ def judge_many_channels(
     places = np.arange(1, response.shape[1] + 1)
     order = np.argsort(response @ places**2 / (response @ places), kind="stable")
     residuals = (observation.counts - observation.offset - signal)[order]
-    variances = stated_variances(observation, signal, 0)[order]
+    variances = (stated_variances(observation, signal, 0) * inflation)[order]
     slopes = slopes[order] * np.sqrt(variances)[:, None]
 
     def chi2_of_sums(groups: int) -> tuple[float, float]:
@@ -115,4 +139,4 @@ def judge_many_channels(
     chi2, freedom = chi2_of_sums(len(order))
     tests = [(chi2, freedom), chi2_of_sums(int(2 * min(len(order) - freedom, len(covariance))) + 8)]
     factors = [c / f for c, f in tests if chdtrc(f, c) < ACCEPTABLE_P_VALUE]
-    return float(chdtrc(freedom, chi2)), max(factors, default=1.0)
+    return float(chdtrc(freedom, chi2)), chi2 / freedom, max(factors, default=1.0)

@@ -25,14 +25,15 @@ class PublishedTask(MlemTask):
         return defaults
 
     def basis(self, size: int) -> Basis:
-        return published_basis(self.centres, size, self.order, self.options.knot_spacing)
+        order = self.options.spline_order or 4
+        return published_basis(self.centres, size, order, self.options.knot_spacing)
 
     def fit(self, progress: Progress) -> State:
         return self.scan(self.sizes(), self._set_up, self.rules(), progress)
 
     def _set_up(self, size: int) -> Setup:
         counts, offset = self.observation.counts, self.observation.offset
-        system = System(self.folded(size), offset)
+        system = System(self.folded(self.basis(size)), offset)
         if self.problem.start is None:
             # Below the background, start from what its noise could hide.
             total = max((counts - offset).sum(), np.sqrt(offset.sum()))
@@ -43,7 +44,7 @@ class PublishedTask(MlemTask):
 
     def replicate(self, fitted: State, index: int, progress: Progress) -> State:
         size, count = fitted["chosen"]["n_basis"], self.chunk_size(index)
-        system = System(self.folded(size), self.observation.offset)
+        system = System(self.folded(self.basis(size)), self.observation.offset)
         expected = system.matrix @ fitted["coefficients"] + system.offset
         random = random_stream(self.options.random_state, index)
         counts = random.poisson(np.minimum(expected, 9e18), (count, len(expected))).astype(float)

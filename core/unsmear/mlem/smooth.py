@@ -13,9 +13,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from unsmear.arrays import Floats
 from unsmear.mlem.basis import Basis
-from unsmear.mlem.misfit import Misfit, judge_many_channels, stated_variances
+from unsmear.mlem.misfit import Misfit, judge_many_channels, outlier_inflation, stated_variances
 from unsmear.mlem.posterior import Draws
 from unsmear.observation import Observation
+from unsmear.report import ACCEPTABLE_P_VALUE
 from unsmear.task import Progress, State
 
 LEAST_VARIANCE = 1e-2  # Counts.
@@ -157,15 +158,10 @@ def infer(
     # The caller's shape is kept unless the data clearly prefer none.
     curve = curves[-1] if evidence[-1] > evidence[0] - 5 else curves[0]
 
-    signal, variances, slopes, covariance = curve.posterior()
-    factor = 1.0
+    chi2_ratio = 1.0
     if misfit is None:
-        p_value, factor = judge_many_channels(observation, signal, slopes, covariance)
-        misfit = Misfit(signal, p_value, np.zeros(len(signal)))
-    if factor > 1:
-        curve.inflation = np.full(len(signal), factor)
-        curve.settle(progress)
-        signal, variances, slopes, covariance = curve.posterior()
+        misfit, chi2_ratio = _allow_for_misfit(curve, basis, progress)
+    signal, variances, slopes, covariance = curve.posterior()
     coefficients = curve.coefficients
     prior, spread = curve.prior_precision(), covariance * coefficients
     n_parameters = float(np.einsum("ij,ij", slopes @ covariance, slopes))
@@ -178,8 +174,32 @@ def infer(
         "unresolved": np.vstack([allowance * np.linalg.cholesky(prior).T, prior @ curve.logs])
         @ spread,
         "n_parameters": n_parameters,
-        "misfit_factor": factor,
+        "chi2_ratio": chi2_ratio,
     }
+
+
+def _allow_for_misfit(curve: _Curve, basis: Basis, progress: Progress) -> tuple[Misfit, float]:
+    """Judge the fit; if it is poor, fit again with variances that its residuals bear out."""
+    observation = curve.observation
+    signal, _, slopes, covariance = curve.posterior()
+    p_value, chi2_ratio, factor = judge_many_channels(observation, signal, 1.0, slopes, covariance)
+    if p_value < ACCEPTABLE_P_VALUE:
+        # A hot channel or a threshold must not drag the rest along.
+        for _ in range(3):
+            curve.inflation = outlier_inflation(
+                observation, basis.matrix @ curve.coefficients, curve.inflation
+            )
+            if curve.inflation.max() == 1:
+                break
+            curve.settle(progress)
+        signal, _, slopes, covariance = curve.posterior()
+        *_, factor = judge_many_channels(observation, signal, curve.inflation, slopes, covariance)
+        factor = max(factor, np.sqrt(chi2_ratio))
+    outliers = np.argsort(-curve.inflation)[: min(np.count_nonzero(curve.inflation > 1), 20)]
+    if factor > 1:
+        curve.inflation = np.maximum(curve.inflation, factor)
+        curve.settle(progress)
+    return Misfit(signal, p_value, np.zeros(len(signal)), outliers.tolist()), chi2_ratio
 
 
 def draw(state: State, random: np.random.Generator, count: int) -> Draws:

@@ -42,10 +42,9 @@ class Prior:
     def least_variance(self) -> float:
         return 1.0 if self.expects_neutron_field else smooth.LEAST_VARIANCE
 
-    @property
-    def order(self) -> int:
-        """A linear spline on each bin can hold a line one bin wide, which positive cubics cannot."""
-        return 2 if 4 <= self.problem.seen.sum() <= _USUAL_SPLINES else 4
+    def order(self, size: int) -> int:
+        """A linear spline on each bin can hold a line one bin wide; positive cubics cannot."""
+        return 2 if size == self.problem.seen.sum() else 4
 
     @property
     def sizes(self) -> list[int]:
@@ -67,7 +66,9 @@ class Prior:
         """By default the prior's own: the caller's choice of splines does not change the start."""
         bins = self.problem.bins
         edges, centres = cast(Floats, bins.edges), cast(Floats, bins.centres)
-        return density_basis(edges, centres, self.problem.seen, size, order or self.order, spacing)
+        return density_basis(
+            edges, centres, self.problem.seen, size, order or self.order(size), spacing
+        )
 
     def infer(self, progress: Progress) -> tuple[Misfit, State]:
         """The verdict on the data, and the posterior, whose ``start`` is on the prior's basis."""
@@ -124,6 +125,6 @@ class Prior:
             if misfit.p_value >= ACCEPTABLE_P_VALUE:
                 break
             # More splines are no cure for a wrong response.
-            if len(found) > 1 and posterior["misfit_factor"] > 0.7 * found[-2][1]["misfit_factor"]:
+            if len(found) > 1 and posterior["chi2_ratio"] > 0.7 * found[-2][1]["chi2_ratio"]:
                 return found[-2]
         return found[-1]

@@ -54,9 +54,8 @@ class MlemTask(Task[MlemResult]):
         self.edges, self.centres = problem.bins.edges, problem.bins.centres
         check_spacing(self.centres, request.options.knot_spacing)
         self.options = self._resolved(request.options)
-        self.order = cast(int, self.options.spline_order)
         self.request = request.model_copy(update={"options": self.options})
-        self._folded: dict[int, Floats] = {}
+        self._folded: tuple[Basis, Floats] | None = None
         self._lay_out_work()
 
     @abstractmethod
@@ -71,16 +70,16 @@ class MlemTask(Task[MlemResult]):
         size = self.options.n_basis
         return self.options.n_basis_grid or ([] if size is None else [size])
 
-    def typical_iterations(self) -> int:
-        return self.options.max_iterations
+    def replicate_products(self) -> float:
+        """The multiply-adds of one replicate's forward products."""
+        return self._products(max(self.sizes()))
 
-    def folded(self, size: int) -> Floats:
+    def folded(self, basis: Basis) -> Floats:
         """The counts from each spline: built once, for the fit and for every replicate."""
-        if size not in self._folded:
-            product = self.basis(size).fold(self.observation.response)
-            product *= self.observation.gain[:, None]
-            self._folded = {size: product}
-        return self._folded[size]
+        if self._folded is None or self._folded[0] is not basis:
+            self._folded = basis, basis.fold(self.observation.response)
+            self._folded[1][:] *= self.observation.gain[:, None]
+        return self._folded[1]
 
     def rules(self, goal: float = 0.0) -> Rules:
         options = self.options
@@ -169,18 +168,16 @@ class MlemTask(Task[MlemResult]):
     def _relative_betas(self) -> Sequence[float]:
         return self.options.beta_relative_grid or [self.options.beta_relative or 0.0]
 
+    def _products(self, size: int) -> float:
+        return float(self.options.max_iterations * (len(self.observation.counts) + 10) * size)
+
     def _lay_out_work(self) -> None:
         channels, bins = self.observation.response.shape
         sizes, total = self.sizes(), self.options.n_bootstrap
-
-        def seconds(size: int) -> float:
-            products = self.typical_iterations() * (channels + 10) * size + 50 * (channels + bins)
-            return float(SECONDS_PER_PRODUCT * products)
-
-        folding = 20 * SECONDS_PER_PRODUCT * channels * bins * len(sizes)
-        scanning = 3 * len(self._relative_betas()) * sum(map(seconds, sizes))
-        self.fit_seconds = 0.001 + folding + scanning
-        each = seconds(max(sizes))
+        folding = 20 * channels * bins * len(sizes)
+        scanning = 3 * len(self._relative_betas()) * sum(map(self._products, sizes))
+        self.fit_seconds = 0.001 + SECONDS_PER_PRODUCT * (folding + scanning)
+        each = SECONDS_PER_PRODUCT * (self.replicate_products() + 1000 * (channels + bins))
         per_chunk = max(_CHUNK_SECONDS / each, _FEWEST_IN_CHUNK)
         self.n_chunks = int(np.ceil(total / per_chunk)) if self.options.bootstrap_ci else 0
         self.chunk_seconds = each * total / max(self.n_chunks, 1)
