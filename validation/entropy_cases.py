@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import ndtr
 
 from unsmear import Result, Simulation, unfold
@@ -76,6 +75,18 @@ def integrated_squared_error(shape: str, edges: Floats, estimate: Floats) -> Flo
     ) + constant
 
 
+def score(result: Result, shape: str, events: int) -> tuple[float, float, float]:
+    """The ISE, the share of the intervals that hold the truth, and their mean width."""
+    truth = events * probabilities(shape, result.edges)
+    return (
+        float(
+            integrated_squared_error(shape, result.edges, result.spectrum / result.spectrum.sum())
+        ),
+        float(np.mean((result.ci_low <= truth) & (truth <= result.ci_high))),
+        float(np.mean(result.ci_high - result.ci_low)),
+    )
+
+
 @dataclass(frozen=True)
 class Setup:
     """A detector with Gaussian smearing, and what was simulated for it. By default, the paper's."""
@@ -122,43 +133,6 @@ def _simulation(setup: Setup, count: int) -> Simulation:
 PAPER = Setup()
 PAPER_BINS = {"n_true_bins": 19, "n_measured_bins": 20}
 SHARPER = Setup(0.7, lambda x: 0.5 + 0.03 * x, "slope")
-
-
-def plane_events(count: int, seed: int, *, simulated: bool = False) -> tuple[Floats, Floats]:
-    """Two blobs on a floor in a square of side 10, or one broad blob if ``simulated``."""
-    random = np.random.default_rng(seed)
-    points = random.uniform(0, 10, (20 * count, 2))
-    heights = 0.3 + bump(points, 5, 3).prod(axis=1) if simulated else plane_density(points)
-    truth = points[random.random(len(points)) * heights.max() < heights][:count]
-    measured = truth + random.standard_normal(truth.shape)
-    measured[random.random(count) > 0.5 + 0.04 * truth[:, 0]] = np.nan
-    return truth, measured
-
-
-def plane_density(points: Floats) -> Floats:
-    first, second = bump(points - (3.5, 4), 0, 1.1), bump(points - (7, 6.5), 0, 0.9)
-    return 0.02 + first.prod(axis=1) + 0.8 * second.prod(axis=1)
-
-
-def plane_errors(
-    result: Result, events: Floats, truth: Floats, measured: Floats
-) -> tuple[float, float]:
-    """The ISE of a result, and of the measured histogram on its cells over their efficiency."""
-    tree, size = KDTree(result.centroids), len(result.spectrum)
-    cells = tree.query(truth)[1]
-    efficiency = np.bincount(cells, ~np.isnan(measured[:, 0]), size) / np.bincount(
-        cells, None, size
-    )
-    corrected = np.bincount(tree.query(events)[1], None, size) / efficiency
-    axis = np.linspace(0.025, 9.975, 200)
-    points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    true_density = plane_density(points) / plane_density(points).mean() / 100
-    at = tree.query(points)[1]
-    unfolded, plain = (
-        100 * float(np.mean(((contents / contents.sum() / result.volumes)[at] - true_density) ** 2))
-        for contents in (result.spectrum, corrected)
-    )
-    return unfolded, plain
 
 
 def smearing(edges: Floats, channel_edges: Floats, sigma: float) -> Floats:

@@ -1,5 +1,6 @@
 """The default recipe: a fitted reference shape, and replicates that cover what it leaves open."""
 
+import itertools
 from collections.abc import Mapping
 from typing import cast
 
@@ -10,9 +11,19 @@ from unsmear.arrays import Floats
 from unsmear.entropy.quality import assess
 from unsmear.entropy.reference import Posterior, infer, model_budget
 from unsmear.entropy.solver import Tick
-from unsmear.entropy.steps import FLOPS, SCAN_STREAM, EntropyTask, Estimate, scan_of, squared_errors
-from unsmear.entropy.system import System, approach, flat_shape, known_shape, shares
+from unsmear.entropy.steps import (
+    FLOPS,
+    SCAN_STREAM,
+    EntropyTask,
+    Estimate,
+    best_strength,
+    scan_of,
+    squared_errors,
+)
+from unsmear.entropy.system import System, approach, flat_shape, known_shape, shares, system_for
+from unsmear.entropy.tilting import can_tilt, tilted
 from unsmear.model import Assumption
+from unsmear.problem import Problem
 from unsmear.report import ACCEPTABLE_P_VALUE
 from unsmear.task import Progress, State, random_stream
 
@@ -20,56 +31,59 @@ _SCAN_REPLICATES = 256
 _GRID_PER_DECADE = 8
 _FIRST_DECADES, _WIDEST_DECADES = (-1, 4), (-4, 12)
 _APPROACH_STEPS = 30
+# The reference has been fitted to these same counts, so a replicate's counts may show only a part
+# of its error. Showing all of it would make the scan count the data twice, and pick too low a λ.
+_UNUSED_SHARE = 0.25
 
 
 class CalibratedTask(EntropyTask):
     def fit(self, progress: Progress) -> State:
-        estimate, posterior = self._estimate(self.system, progress)
-        pearson, inflation = estimate.quality["pearson"], 1.0
+        tick = _ticker(progress, 3 * model_budget(self.system.solver.bins))
+        fitted: State = {"tilted_to": None, "inflation": 1.0}
+        system, posterior = self.system, self._infer(self.system, tick)
+        if can_tilt(self.problem):
+            fitted["tilted_to"] = posterior.contents
+            system = self._final_problem(fitted)[1]
+            posterior = self._infer(system, tick)
+        estimate = self._estimate(system, posterior, tick)
+        pearson = estimate.quality["pearson"]
         if pearson["p_value"] < ACCEPTABLE_P_VALUE and not self._fully_stated:
-            # Taken at their word, data that no spectrum explains would buy spikes and false precision.
-            misfit = assess(self.system, posterior.contents, 1e40, posterior.spread).pearson
-            inflation = max(misfit.statistic / max(misfit.degrees_of_freedom, 1), 1.0)
-            system = self.system.dispersed(inflation)
-            estimate, posterior = self._estimate(system, progress, judged=estimate.quality)
-        return {
-            "estimate": estimate._asdict(),
-            "posterior": posterior._asdict(),
-            "inflation": inflation,
-        }
+            # Taken at their word, counts that nothing explains buy spikes and false precision.
+            fitted["inflation"] = max(
+                pearson["statistic"] / max(pearson["degrees_of_freedom"], 1), 1
+            )
+            system = system.dispersed(fitted["inflation"])
+            posterior = self._infer(system, tick)
+            estimate = self._estimate(system, posterior, tick)._replace(quality=estimate.quality)
+        return fitted | {"estimate": estimate._asdict(), "posterior": posterior._asdict()}
 
     @property
     def _fully_stated(self) -> bool:
         """Whether the caller has fixed both the reference and λ."""
         return self.problem.start is not None and self.options.regularization is not None
 
-    def _estimate(
-        self, system: System, progress: Progress, judged: State | None = None
-    ) -> tuple[Estimate, Posterior]:
-        ticks, expected_ticks = 0, 3 * model_budget(system.solver.bins)
+    def _final_problem(self, fitted: State) -> tuple[Problem, System]:
+        if fitted["tilted_to"] is None:
+            return self.problem, self.system
+        problem = tilted(self.problem, fitted["tilted_to"])
+        return problem, system_for(problem)
 
-        def tick() -> None:
-            nonlocal ticks
-            ticks += 1
-            done = 1 - np.exp(-ticks / expected_ticks)
-            progress(0.9 * done if judged is None else 0.9, "fitting")
+    def _infer(self, system: System, tick: Tick) -> Posterior:
+        flat, known = flat_shape(self.problem), known_shape(self.problem)
+        return infer(system, self._places(), flat, known, tick)
 
-        known = known_shape(self.problem)
-        posterior = infer(system, self._places(), flat_shape(self.problem), known, tick)
-        reference, spread = posterior.contents, cast(Floats | None, posterior.spread)
-        if self._fully_stated:
-            reference, spread = cast(Floats, known), None
+    def _estimate(self, system: System, posterior: Posterior, tick: Tick) -> Estimate:
+        stated = self._fully_stated
+        reference = cast(Floats, known_shape(self.problem)) if stated else posterior.contents
         strength, pilot_strength, scan = self.options.regularization, None, None
         if strength is None:
             pilot_strength, scan = self._scan(system, posterior, tick)
-            strength = _best(scan)
+            strength = best_strength(scan)
         contents = system.solver.fit(system.counts, strength, reference, tick)
-        quality = judged or assess(system, contents, strength, spread).model_dump()
-        return Estimate(contents, reference, strength, pilot_strength, scan, quality), posterior
+        quality = assess(system, contents, strength, None if stated else posterior.spread)
+        return Estimate(contents, reference, strength, pilot_strength, scan, quality.model_dump())
 
-    def _scan(
-        self, system: System, posterior: Posterior, tick: Tick
-    ) -> tuple[float, dict[str, Floats]]:
+    def _scan(self, system: System, posterior: Posterior, tick: Tick) -> tuple[float, State]:
         """λ_bs from truths around the reference, then the scan with them moved onto that fit."""
         random = random_stream(self.options.random_state, SCAN_STREAM)
         reference = posterior.contents
@@ -78,7 +92,7 @@ class CalibratedTask(EntropyTask):
         scan = _Scan(system, reference, volumes, random.standard_normal(truths.shape), tick)
         grid, pilot_strength = self.options.regularization_grid, self.options.pilot_regularization
         if pilot_strength is None:
-            pilot_strength = _best(scan.widened(truths))
+            pilot_strength = best_strength(scan.widened(truths))
         pilot = system.solver.fit(system.counts, pilot_strength, reference, tick)
         truths *= (pilot / reference)[:, None]
         return pilot_strength, scan.widened(truths) if grid is None else scan.at(
@@ -96,28 +110,41 @@ class CalibratedTask(EntropyTask):
         return cast(Floats, places[self.problem.seen] / (spacing or 1))
 
     def _draw(self, fitted: State, random: np.random.Generator, count: int, tick: Tick) -> Floats:
-        return draw(self.system, Posterior(**fitted["posterior"]), random, count, tick)
+        system = self._final_problem(fitted)[1]
+        return draw(system, Posterior(**fitted["posterior"]), random, count, tick)
 
     def _sources(self, fitted: State) -> Mapping[str, Floats]:
-        posterior, system = (
-            Posterior(**fitted["posterior"]),
-            self.system.dispersed(fitted["inflation"]),
+        posterior, (problem, stated) = Posterior(**fitted["posterior"]), self._final_problem(fitted)
+        system, contents, spread = (
+            stated.dispersed(fitted["inflation"]),
+            posterior.contents,
+            posterior.spread,
         )
-        contents, spread = posterior.contents, posterior.spread
-        gains = system.information(contents)[1] @ spread
+        expected, slopes = system.information(contents)
+        gains = slopes @ spread
         values, vectors = np.linalg.eigh(spread - gains.T @ gains)
-        counting = np.sqrt(1 / system.dispersion)[:, None]
-        return {
-            "counting": counting * gains * contents,
-            "response": np.sqrt(1 - counting**2) * gains * contents,
-            "prior": (vectors * np.sqrt(np.maximum(values, 0))).T * contents,
+        background = np.zeros(len(expected))
+        background[: len(problem.observation.counts)] = problem.observation.background_variance
+        background = np.minimum(background / (expected * system.dispersion), 1)
+        # Each in units of the channel's Poisson variance.
+        parts = {
+            "counting": 1 - background,
+            "background": background,
+            "response": stated.dispersion - 1,
+            "misfit": system.dispersion - stated.dispersion,
         }
+        sources = {
+            name: np.sqrt(np.maximum(part, 0) / system.dispersion)[:, None] * gains * contents
+            for name, part in parts.items()
+        }
+        return sources | {"resolution": (vectors * np.sqrt(np.maximum(values, 0))).T * contents}
 
     def _costs(self) -> tuple[float, float]:
         channels, bins = self.system.response.shape
         model = 5e-4 + (4 * bins**3 + channels * bins**2 / 2) / FLOPS + 3e-8 * bins**2
         replicate = _APPROACH_STEPS * (4 * channels * bins / FLOPS + 5e-9 * (channels + bins))
-        return model * model_budget(bins) / 2 + _SCAN_REPLICATES * replicate, replicate
+        searches = 1 + can_tilt(self.problem)
+        return searches * model * model_budget(bins) / 2 + _SCAN_REPLICATES * replicate, replicate
 
     def _notes(self, fitted: State) -> list[Assumption]:
         notes = []
@@ -126,6 +153,9 @@ class CalibratedTask(EntropyTask):
                 "The entropy pulls towards a smooth shape fitted to the data: see 'reference'."
             )
             notes.append(Assumption(code="fitted_reference", message=message))
+        if fitted["tilted_to"] is not None:
+            message = "Inside each true bin, the simulation was re-weighted to the fitted slope."
+            notes.append(Assumption(code="simulation_reweighted", message=message))
         if fitted["inflation"] > 1:
             message = (
                 "The fit is poor, so every channel's variance was multiplied by "
@@ -133,6 +163,12 @@ class CalibratedTask(EntropyTask):
             )
             notes.append(Assumption(code="variances_inflated", message=message))
         return notes
+
+
+def _ticker(progress: Progress, usual: int) -> Tick:
+    """Progress for a number of steps that is only known roughly."""
+    ticks = itertools.count()
+    return lambda: progress(1 - np.exp(-next(ticks) / usual), "fitting")
 
 
 def draw(
@@ -173,18 +209,20 @@ class _Scan:
         self._noise = np.sqrt(self._values) * noise
         self._shares, self._volumes, self._tick = shares(reference)[:, None], volumes, tick
 
-    def at(self, truths: Floats, strengths: Floats) -> dict[str, Floats]:
+    def at(self, truths: Floats, strengths: Floats) -> State:
         gaps = shares(truths) - self._shares
-        pulls = self._values * (self._vectors.T @ (gaps / self._shares)) + self._noise
+        pulls = (
+            _UNUSED_SHARE * self._values * (self._vectors.T @ (gaps / self._shares)) + self._noise
+        )
         errors = []
         for strength in strengths:
             self._tick()
             moves = self._shares * (self._vectors @ (pulls / (self._values + strength / 2)))
             moves -= self._shares * moves.sum(axis=0)
             errors.append(squared_errors(moves - gaps, self._volumes))
-        return scan_of(strengths, np.array(errors))
+        return scan_of(strengths, np.array(errors), shares(truths), self._volumes)
 
-    def widened(self, truths: Floats) -> dict[str, Floats]:
+    def widened(self, truths: Floats) -> State:
         """Over a grid that grows for as long as its minimum lies at an end."""
         low, high = _FIRST_DECADES
         while True:
@@ -196,7 +234,3 @@ class _Scan:
                 high += 4
             else:
                 return scan
-
-
-def _best(scan: dict[str, Floats]) -> float:
-    return float(scan["regularization"][np.argmin(scan["mise"])])

@@ -42,6 +42,8 @@ class MiseScan(Model):
     """Its standard error."""
     mse: ResultVector
     """The mean squared error of the bin probabilities, summed over the bins."""
+    constant: float
+    """The integral of the stand-in's squared density: the part of `mise` that no fit changes."""
 
 
 class Check(Model):
@@ -89,9 +91,11 @@ class EntropyDiagnostics(Quality):
     """λ_bs; null if there was no scan."""
     mise_scan: MiseScan | None = None
     mise: float | None = None
-    """The scan's value at the chosen λ. It also compares binnings."""
+    """The scan's value at the chosen λ."""
+    mise_without_constant: float | None = None
+    """That less the scan's `constant`. Of two binnings, the one with the lower value is better."""
     mse: float | None = None
-    """The same for the bin probabilities."""
+    """The scan's MSE at the chosen λ."""
     kl_divergence: float
     """n Σ p ln(p / prior). The prior is `initial_spectrum`, else the simulation, else flat."""
     n_lost: float | None = None

@@ -6,7 +6,15 @@ from unsmear.arrays import Floats
 from unsmear.entropy.models import Quality
 from unsmear.entropy.quality import assess
 from unsmear.entropy.solver import REPLICATE_TOLERANCE, Solver, Tick
-from unsmear.entropy.steps import FLOPS, SCAN_STREAM, EntropyTask, Estimate, scan_of, squared_errors
+from unsmear.entropy.steps import (
+    FLOPS,
+    SCAN_STREAM,
+    EntropyTask,
+    Estimate,
+    best_strength,
+    scan_of,
+    squared_errors,
+)
 from unsmear.entropy.system import shares
 from unsmear.model import Assumption
 from unsmear.task import Progress, State, ignore_progress, random_stream
@@ -25,7 +33,7 @@ class PublishedTask(EntropyTask):
         if strength is None:
             pilot_strength, pilot = self._pilot(lambda: progress(0, "choosing the pilot fit"))
             scan = self._scan(pilot, pilot_strength, progress)
-            strength = float(scan["regularization"][np.argmin(scan["mise"])])
+            strength = best_strength(scan)
         elif self.options.pilot_regularization is not None:
             pilot_strength, pilot = self._pilot(lambda: progress(0, "choosing the pilot fit"))
         contents = solver.fit(self.system.counts, strength, tick=lambda: progress(1, "fitting"))
@@ -53,7 +61,7 @@ class PublishedTask(EntropyTask):
             tried.append((-quality.pearson.p_value, strength, contents))
         return min(tried, key=lambda entry: entry[:2])[1:]
 
-    def _scan(self, pilot: Floats, pilot_strength: float, progress: Progress) -> dict[str, Floats]:
+    def _scan(self, pilot: Floats, pilot_strength: float, progress: Progress) -> State:
         random = random_stream(self.options.random_state, SCAN_STREAM)
         counts = self._resample(pilot, random, self.options.n_bootstrap)
         volumes = self.problem.bins.volumes[self.problem.seen]
@@ -123,7 +131,7 @@ def bootstrap_scan(
     volumes: Floats,
     *,
     progress: Progress = ignore_progress,
-) -> dict[str, Floats]:
+) -> State:
     """The MISE along ``grid``, with the replicates' mean fit at λ_bs standing in for the truth."""
     blocks, steps, done = _blocks(solver, counts), len(grid) + 1, 0
 
@@ -144,7 +152,7 @@ def bootstrap_scan(
             own.append(squared_errors(contents / contents.sum(axis=0) - truth, volumes))
             done += 1
         errors.append(own)
-    return scan_of(grid, np.concatenate(errors, axis=2))
+    return scan_of(grid, np.concatenate(errors, axis=2), truth, volumes)
 
 
 def _blocks(solver: Solver, counts: Floats) -> list[Floats]:

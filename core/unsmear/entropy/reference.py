@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.signal import find_peaks
 from scipy.spatial.distance import cdist
 
 from unsmear.arrays import Floats
@@ -25,6 +26,13 @@ _POWER_DEVIATION = 0.5
 # In bin spacings, and in spans of the axis.
 _SHORTEST_LENGTH, _LONGEST_LENGTH = 0.7, 2.0
 _LENGTH_RATIO = 2.0
+# Amplitude per span of the axis, and how fast the prior falls beyond it.
+_USUAL_SLOPE, _ROUGHNESS_POWER = 10.0, 1.5
+# A line: the least prominence of a candidate, and its prior height, in natural logarithms.
+_FAINTEST_LINE, _LINE_DEVIATION = 0.2, 1.5
+_LINE_LENGTH = 1.0  # In its widths.
+_CLEAR_LINE = 3.0  # Standard deviations.
+_WIDEST_LINE = 0.15  # Of the axis, at half its prominence.
 # A model whose log evidence lies this far below the best has no say.
 _NEGLIGIBLE = 5.0
 _MOST_MODELS, _FEWEST_MODELS = 400, 60
@@ -105,6 +113,10 @@ def infer(
     search = _Search(system, places, tick)
     for family in _families(system, places, flat, known):
         search.climb(family)
+    if places.shape[1] == 1 and (
+        lines := _with_lines(search.best_family, search.posterior(), flat)
+    ):
+        search.climb(lines)
     search.explore()
     return search.posterior()
 
@@ -125,6 +137,28 @@ def _families(system: System, places: Floats, flat: Floats, known: Floats | None
             Family(level(known), np.column_stack([constant, tilts / 2, power / 2])),
         ]
     return families
+
+
+def _with_lines(family: Family, smooth: Posterior, flat: Floats) -> Family | None:
+    """The family with its narrow peaks set free, so that they need not make the rest rough.
+
+    Only clear peaks count: a free bin could stand in for any bump that the detector blurs.
+    """
+    logs, widest = np.log(smooth.contents / flat), _WIDEST_LINE * len(flat)
+    peaks, found = find_peaks(logs, prominence=_FAINTEST_LINE, width=(0, widest))
+    clear = found["prominences"] > _CLEAR_LINE * np.sqrt(smooth.spread.diagonal()[peaks])
+    if not clear.any():
+        return None
+    directions = [family.directions]
+    for index in np.flatnonzero(clear):
+        # A process of the line's own length, faded out around it.
+        places = (np.arange(len(flat)) - peaks[index]) / found["widths"][index]
+        near = np.flatnonzero(np.abs(places) < 2.5)
+        root = np.linalg.cholesky(_matern(np.abs(places[near, None] - places[near]) / _LINE_LENGTH))
+        height = max(found["prominences"][index], _LINE_DEVIATION)
+        directions.append(np.zeros((len(flat), len(near))))
+        directions[-1][near] = (height * np.exp(-(places[near] ** 2)))[:, None] * root
+    return Family(family.logs, np.hstack(directions), -float(np.log(len(flat)) * clear.sum()))
 
 
 Key = tuple[int, int, int]
@@ -182,6 +216,10 @@ class _Search:
         )
 
     @property
+    def best_family(self) -> Family:
+        return self._families[self._best[0]]
+
+    @property
     def _best(self) -> Key:
         return max(self._kept, key=lambda entry: entry[0])[1]
 
@@ -201,7 +239,11 @@ class _Search:
         covariance = _AMPLITUDES[key[2]] ** 2 * _matern(self._distances / self._lengths[key[1]])
         covariance += family.directions @ family.directions.T
         fit = _fit(self._likelihood, family.logs, covariance, start, self._tick)
-        evidence = fit.evidence + family.log_prior
+        evidence = (
+            fit.evidence
+            + family.log_prior
+            + _log_prior(_AMPLITUDES[key[2]], self._lengths[key[1]] / max(self._distances.max(), 1))
+        )
         self._fits[key] = evidence, fit.mode
         heapq.heappush(self._frontier, (-evidence, key))
         heapq.heappush(self._kept, (evidence, key, fit.factor))
@@ -246,3 +288,8 @@ def _fit(
             break
         logs, (cost, expected, restoring) = logs + length * move, trial
     return _Fit(-cost - np.log(root.diagonal() * factor.diagonal()).sum(), logs, factor)
+
+
+def _log_prior(amplitude: float, length: float) -> float:
+    """Of two models that the data cannot tell apart, the one with gentler slopes is likelier."""
+    return -_ROUGHNESS_POWER * float(np.log1p((amplitude / length / _USUAL_SLOPE) ** 2))

@@ -16,7 +16,7 @@ from unsmear.entropy.models import (
 )
 from unsmear.entropy.quality import kl_divergence
 from unsmear.entropy.solver import Tick
-from unsmear.entropy.system import flat_shape, known_shape, shares, system_for
+from unsmear.entropy.system import System, flat_shape, known_shape, shares, system_for
 from unsmear.model import Assumption
 from unsmear.problem import Problem
 from unsmear.report import judge_fit, result_fields
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
     reference: Floats
     strength: float
     pilot_strength: float | None
-    scan: dict[str, Floats] | None
+    scan: State | None
     quality: dict[str, Any]
 
 
@@ -61,6 +61,10 @@ class EntropyTask(Task[EntropyResult]):
     def _draw(self, fitted: State, random: np.random.Generator, count: int, tick: Tick) -> Floats:
         """The contents of some replicates, one in each column."""
 
+    def _final_problem(self, fitted: State) -> tuple[Problem, System]:
+        """With the response and the variances that the fit ended on."""
+        return self.problem, self.system
+
     def _sources(self, fitted: State) -> Mapping[str, Floats] | None:
         """For each source of error, F with FᵀF the covariance of the contents."""
         return None
@@ -76,6 +80,7 @@ class EntropyTask(Task[EntropyResult]):
     def finish(self, fitted: State, chunks: Sequence[State]) -> EntropyResult:
         estimate = Estimate(**fitted["estimate"])
         quality = Quality.model_validate(estimate.quality)
+        problem, system = self._final_problem(fitted)
         spectrum, replicates, sources = self._spectra(estimate.contents), None, None
         if chunks:
             replicates = self._spectra(np.concatenate([chunk["contents"] for chunk in chunks]))
@@ -86,15 +91,16 @@ class EntropyTask(Task[EntropyResult]):
                 sources = {name: self._spectra(part) for name, part in parts.items()}
                 sources["calibration"] = calibration * spectrum[None]
         fields = result_fields(
-            self.problem,
+            problem,
             spectrum,
             replicates,
-            self._judged(spectrum, quality),
+            _judged(problem, system, spectrum, quality),
             sources=sources,
             upper_limit=is_only_background(self.problem.observation),
             assumptions=self._notes(fitted),
         )
-        return EntropyResult(**fields, diagnostics=self._diagnostics(estimate, spectrum, quality))
+        diagnostics = self._diagnostics(problem, estimate, spectrum, quality)
+        return EntropyResult(**fields, diagnostics=diagnostics)
 
     def _spectra(self, contents: Floats) -> Floats:
         """On all bins, in the result's unit."""
@@ -102,19 +108,10 @@ class EntropyTask(Task[EntropyResult]):
         spectra[..., self.problem.seen] = contents / self.system.scale
         return spectra
 
-    def _judged(self, spectrum: Floats, quality: Quality) -> Fit:
-        observation, pearson = self.problem.observation, quality.pearson
-        signal = observation.signal(spectrum)
-        variances = ((self.system.offset * self.system.dispersion)[: len(signal)] + signal) * (
-            self.system.dispersion[: len(signal)]
-        )
-        freedom = max(len(self.system.counts) - quality.effective_parameters, 0)
-        return judge_fit(observation, signal, variances, freedom, p_value=pearson.p_value)
-
     def _diagnostics(
-        self, estimate: Estimate, spectrum: Floats, quality: Quality
+        self, problem: Problem, estimate: Estimate, spectrum: Floats, quality: Quality
     ) -> EntropyDiagnostics:
-        problem, scan = self.problem, estimate.scan
+        scan = estimate.scan
         probabilities, prior = spectrum / spectrum.sum(), known_shape(problem)
         origin = problem.detectors[0].origin
         at = None if scan is None else np.argmin(scan["mise"])
@@ -127,6 +124,7 @@ class EntropyTask(Task[EntropyResult]):
             pilot_regularization=estimate.pilot_strength,
             mise_scan=None if scan is None else MiseScan(**scan),
             mise=None if scan is None else scan["mise"][at],
+            mise_without_constant=None if scan is None else scan["mise"][at] - scan["constant"],
             mse=None if scan is None else scan["mse"][at],
             kl_divergence=kl_divergence(
                 shares(estimate.contents),
@@ -139,18 +137,32 @@ class EntropyTask(Task[EntropyResult]):
 
 
 def squared_errors(errors: Floats, volumes: Floats) -> Floats:
-    """From the errors of the probabilities (bins × n): each replicate's ISE, and its squared sum."""
+    """From the errors of the probabilities (bins × n): each column's ISE and sum of squares."""
     return np.array([1 / volumes, np.ones(len(volumes))]) @ errors**2
 
 
-def scan_of(strengths: Floats, errors: Floats) -> dict[str, Floats]:
+def scan_of(strengths: Floats, errors: Floats, truths: Floats, volumes: Floats) -> State:
     """The fields of a ``MiseScan``, from ``squared_errors`` at each λ."""
     return {
         "regularization": strengths,
         "mise": errors[:, 0].mean(axis=1),
         "mise_error": errors[:, 0].std(axis=1, ddof=1) / np.sqrt(errors.shape[2]),
         "mse": errors[:, 1].mean(axis=1),
+        "constant": float(squared_errors(truths, volumes)[0].mean()),
     }
+
+
+def best_strength(scan: State) -> float:
+    return float(scan["regularization"][np.argmin(scan["mise"])])
+
+
+def _judged(problem: Problem, system: System, spectrum: Floats, quality: Quality) -> Fit:
+    signal = problem.observation.signal(spectrum)
+    dispersion, offset = system.dispersion[: len(signal)], system.offset[: len(signal)]
+    variances = (signal + offset * dispersion) * dispersion
+    freedom = max(len(system.counts) - quality.effective_parameters, 0)
+    p_value = quality.pearson.p_value
+    return judge_fit(problem.observation, signal, variances, freedom, p_value=p_value)
 
 
 def _event_accounts(problem: Problem, spectrum: Floats) -> dict[str, Any]:

@@ -1,16 +1,26 @@
 """Planning an entropy-MISE job."""
 
+from typing import Any
+
 from unsmear.entropy.calibrated import CalibratedTask
 from unsmear.entropy.models import EntropyRequest
-from unsmear.entropy.published import PublishedTask
+from unsmear.entropy.published import GRID, PublishedTask
 from unsmear.entropy.steps import EntropyTask
+from unsmear.identification.identify import binning_of
 from unsmear.problem import pose
 
 
 def plan(request: EntropyRequest) -> EntropyTask:
     request = request.model_copy(update={"options": request.options.seeded()})
-    recipe = PublishedTask if request.options.recipe == "published" else CalibratedTask
-    return recipe(request, pose(request, assume_uncertainty=False))
+    published = request.options.recipe == "published"
+    problem = pose(request, assume_uncertainty=False)
+    chosen: dict[str, Any] = {}
+    if published and request.options.regularization is None:
+        chosen["regularization_grid"] = request.options.regularization_grid or GRID.tolist()
+    if any(pair.simulation is not None for _, pair in request.pairs()):
+        chosen["identification"] = binning_of(request.options, published=published).identification
+    request = request.model_copy(update={"options": request.options.model_copy(update=chosen)})
+    return (PublishedTask if published else CalibratedTask)(request, problem)
 
 
 def warm_up() -> None:

@@ -41,7 +41,7 @@ def default_bin_count(measured: float, simulated: int, dimensions: int) -> int:
     if dimensions == 1:
         count = min(1.3 * measured ** (1 / 3), _MOST_DEFAULT_BINS)
     else:
-        count = min(0.5 * measured ** (dimensions / (dimensions + 2)), _MOST_DEFAULT_CELLS)
+        count = min(measured ** (dimensions / (dimensions + 2)), _MOST_DEFAULT_CELLS)
     return max(round(min(max(count, 4), simulated / _SIMULATED_PER_BIN)), 2)
 
 

@@ -127,7 +127,7 @@ def _detector_key(
 
 
 def _bytes_held(found: Identified) -> int:
-    return found.detector.response.nbytes + 2**19
+    return 4 * found.detector.response.nbytes + 2**19
 
 
 @cached(LRUCache(_CACHE_BYTES, getsizeof=_bytes_held), key=_detector_key, lock=Lock())

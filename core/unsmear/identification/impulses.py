@@ -13,6 +13,7 @@ from unsmear.identification.cells import Cells
 _FEWEST_IMPULSES = 200
 _IMPULSES_PER_BIN = 10
 _MOST_TABLE_CELLS = 20_000_000
+_BLOCK = 500_000  # Events.
 
 
 def fit_impulses(
@@ -25,55 +26,65 @@ def fit_impulses(
 ) -> Floats:
     """Each outcome's probability in each bin. The entries may still be negative.
 
-    The events all lie in the true range. ``outcomes`` are their channels, with one more for a
-    lost event, and ``migration`` has a row for each outcome.
+    ``outcomes`` are the events' channels, with one more for a lost event, and ``migration`` has a
+    row for each outcome. Events whose ``bins`` lie past the last are left out.
     """
     wanted = max(_FEWEST_IMPULSES, _IMPULSES_PER_BIN * cells.size) * cells.dimensions**2
-    if wanted * len(migration) > _MOST_TABLE_CELLS:
-        raise InputError(
-            "options.identification", "there are too many bins for 'impulses'; take 'migration'"
-        )
-    mass = np.ones(len(bins)) if weights is None else weights
-    places = _places(truth, cells) * np.ceil((wanted / 2) ** (1 / cells.dimensions))
-    # Two grids of windows, half a window apart, overlap by 50%.
-    tallies = [
-        _tally(_windows(places + shift), bins, outcomes, mass, migration.shape)
-        for shift in (0.0, 0.5)
-    ]
-    signals = sparse.vstack([tally[0] for tally in tallies], format="csr")
-    outputs, events = (np.concatenate([tally[part] for tally in tallies]) for part in (1, 2))
+    per_axis = int(np.ceil((wanted / 2) ** (1 / cells.dimensions)))
+    windows = _Windows(per_axis, cells, len(migration))
+    box = np.array([np.nanmin(truth, axis=0), np.nanmax(truth, axis=0)])
+    for first in range(0, len(bins), _BLOCK):
+        own = first + np.flatnonzero(bins[first : first + _BLOCK] < cells.size)
+        places = _places(truth[own], cells, box if cells.box is None else cells.box)
+        mass = np.ones(len(own)) if weights is None else weights[own]
+        windows.add(places, bins[own], outcomes[own], mass)
+    signals, outputs, events = windows.shares()
     # An empty cell's own variance is zero, so the variances come from the migration matrix.
     expected = np.clip(signals @ migration.T, 0, 1)
     precision = events[:, None] / (expected * (1 - expected) + 1 / (events[:, None] + 1))
-    return migration + _least_squares(signals, outputs - signals @ migration.T, precision).T
+    return migration + _least_squares(signals, outputs - expected, precision).T
 
 
-def _places(truth: Floats, cells: Cells) -> Floats:
+def _places(truth: Floats, cells: Cells, box: Floats) -> Floats:
     """From 0 to 1 along each axis. On one axis every bin gets an equal part, however narrow."""
     if cells.edges is not None:
         return np.interp(truth, cells.edges, np.linspace(0, 1, len(cells.edges)))
-    low = truth.min(axis=0)
-    return cast(Floats, (truth - low) / np.maximum(truth.max(axis=0) - low, 1e-300))
+    return cast(Floats, (truth - box[0]) / np.maximum(box[1] - box[0], 1e-300))
 
 
-def _windows(places: Floats) -> Indices:
-    steps = places.astype(np.intp)
-    return cast(Indices, np.ravel_multi_index(tuple(steps.T), tuple(steps.max(axis=0) + 1)))
+class _Windows:
+    """Two grids of windows, half a window apart, so that they overlap by 50%."""
 
+    def __init__(self, per_axis: int, cells: Cells, outcomes: int) -> None:
+        self._per_axis, self._grids = per_axis, (2, *[per_axis + 1] * cells.dimensions)
+        count = int(np.prod(self._grids))
+        if count * outcomes > _MOST_TABLE_CELLS:
+            raise InputError(
+                "options.identification", "there are too many bins for 'impulses'; take 'migration'"
+            )
+        self._by_bin = sparse.csr_array((count, cells.size))
+        self._by_outcome = np.zeros((count, outcomes))
+        self._squares = np.zeros(count)
 
-def _tally(
-    windows: Indices, bins: Indices, outcomes: Indices, mass: Floats, shape: tuple[int, ...]
-) -> tuple[sparse.csr_array, Floats, Floats]:
-    """For each window with events: its shares by bin and by outcome, and its effective events."""
-    totals = np.bincount(windows, mass)
-    filled = np.flatnonzero(totals > 0)
-    by_bin = sparse.csr_array((mass, (windows, bins)), shape=(len(totals), shape[1]))
-    by_outcome = np.bincount(windows * shape[0] + outcomes, mass, len(totals) * shape[0])
-    return (
-        sparse.diags_array(1 / totals[filled]) @ by_bin[filled],
-        by_outcome.reshape(len(totals), -1)[filled] / totals[filled, None],
-        totals[filled] ** 2 / np.bincount(windows, mass**2)[filled],
-    )
+    def add(self, places: Floats, bins: Indices, outcomes: Indices, mass: Floats) -> None:
+        for grid in (0, 1):
+            steps = (places * self._per_axis + grid / 2).astype(np.intp)
+            windows = np.ravel_multi_index((grid, *steps.T), self._grids)
+            self._by_bin += sparse.csr_array((mass, (windows, bins)), shape=self._by_bin.shape)
+            np.add.at(
+                self._by_outcome.ravel(), windows * self._by_outcome.shape[1] + outcomes, mass
+            )
+            np.add.at(self._squares, windows, mass**2)
+
+    def shares(self) -> tuple[sparse.csr_array, Floats, Floats]:
+        """For each window with events: its shares by bin and by outcome, and what it is worth."""
+        totals = self._by_outcome.sum(axis=1)
+        filled = np.flatnonzero(totals > 1e-9 * np.sqrt(self._squares))
+        return (
+            sparse.diags_array(1 / totals[filled]) @ self._by_bin[filled],
+            self._by_outcome[filled] / totals[filled, None],
+            totals[filled] ** 2 / self._squares[filled],
+        )
 
 
 def _least_squares(signals: sparse.csr_array, outputs: Floats, precision: Floats) -> Floats:

@@ -2,9 +2,10 @@
 
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
-from unsmear.arrays import Vector, require_non_negative
+from unsmear.arrays import Matrix, Vector, require_non_negative
 from unsmear.errors import InputError
 from unsmear.model import Model, NonNegative, Positive
 
@@ -24,6 +25,12 @@ class Origin(Model):
     """For each channel, its events from outside the true range, as a share of all measured."""
     outside_lost_share: NonNegative = 0.0
     """The lost events from outside the true range, for each measured event."""
+    mean_truth: Matrix | None = None
+    """The mean true value in each bin: a row per bin, a column per true axis."""
+    shifts: Matrix | None = None
+    """For each true axis in turn, a row per channel and one for the lost events: how far their
+    events' mean true value lies from each bin's. It tells how the response depends on the
+    spectrum's slope inside a bin."""
     true_scales: Vector | None = None
     """In several dimensions, what each true axis is divided by before distances are taken."""
     channel_scales: Vector | None = None
@@ -52,3 +59,10 @@ class Origin(Model):
             values = getattr(self, field)
             if values is not None and len(values) != size:
                 raise InputError(f"origin.{field}", f"needs {size} values, but has {len(values)}")
+        if self.shifts is not None or self.mean_truth is not None:
+            for field, shape in {
+                "mean_truth": (bins, true_axes),
+                "shifts": (true_axes * (channels + 1), bins),
+            }.items():
+                if np.shape(getattr(self, field)) != shape:
+                    raise InputError(f"origin.{field}", f"needs {shape[0]} rows of {shape[1]}")

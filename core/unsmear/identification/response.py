@@ -1,7 +1,7 @@
 """A binned simulation as a detector, with every event accounted for."""
 
 from dataclasses import replace
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -19,6 +19,25 @@ from unsmear.simulation import Simulation, missing
 # A few stray events join a neighbouring channel; more mean that the simulation is not of this data.
 _MOST_STRAY_SHARE = 0.01
 _MOST_STRAY_EVENTS = 3
+# With more entries than this, bins are too narrow for the slope inside them to matter.
+_MOST_SHIFTS = 250_000
+
+
+class _Binned(NamedTuple):
+    simulation: Simulation
+    cells: Cells
+    channels: Cells
+    bins: Indices
+    outcomes: Indices
+
+    def tally(self, weights: Floats | None) -> Floats:
+        """The rows are the channels, then the lost events. The columns are the true bins, then
+        the values out of range, then the fakes."""
+        rows, columns = self.channels.size + 1, self.cells.size + 2
+        entries = self.outcomes * columns
+        entries += self.bins
+        sums = np.bincount(entries, weights, rows * columns)
+        return sums.reshape(rows, columns).astype(np.float64)
 
 
 def reached_channels(
@@ -62,50 +81,18 @@ def identified(
         raise InputError(
             "options", f"these bins make over {limits.MAX_RESPONSE_CELLS:,} response entries"
         )
-    # The columns are the true bins, then the values out of range, then the fakes.
     bins = cells.locate(simulation.truth)
     bins[missing(simulation.truth)] = cells.size + 1
-    shape = (channels.size + 1, cells.size + 2)
-    weights = simulation.weights
-    table = np.bincount(outcomes * shape[1] + bins, weights, shape[0] * shape[1])
-    table = table.reshape(shape).astype(np.float64)
-    generated = table[:, :-2].sum(axis=0)
-    if (generated <= 0).any():
-        raise InputError(
-            "simulation.truth",
-            f"the simulation never fills true bins {_named(cells, generated <= 0)}"
-            f"{'' if weights is None else ', or their weights sum to zero or less'}; "
-            "take wider bins or a narrower 'true_range'",
-        )
-    measured = table[:-1].sum()
-    if table[:-1, :-2].sum() <= 0 or measured <= 0:
-        raise InputError("simulation.measured", "it never detects an event from the true range")
-    shares = _probabilities(table[:, :-2] / generated)
+    binned = _Binned(simulation, cells, channels, bins, outcomes)
+    table = binned.tally(simulation.weights)
+    _require_filled(table, cells, weighted=simulation.weights is not None)
     if (table < 0).any():
         message = "Negative weights outweigh the others in some entries, which were set to zero."
         notes.append(Assumption(code="negative_weights_clipped", message=message))
+    shares = _probabilities(table[:, :-2] / table[:, :-2].sum(axis=0))
     if method == "impulses":
-        inside = bins < cells.size
-        events = (as_table(simulation.truth)[inside], bins[inside], outcomes[inside])
-        fitted = fit_impulses(*events, None if weights is None else weights[inside], cells, shares)
-        # An impulse that straddles two bins must not lend one of them an outcome it never had.
-        fitted = np.where(shares > 0, fitted, 0)
-        shares = _probabilities(np.where((fitted[:-1] > 0).any(axis=0), fitted, shares))
-    if weights is None:
-        squares, measured_squares = generated, measured
-    else:
-        squares = np.bincount(bins, weights**2)[: cells.size]
-        measured_squares = (weights[outcomes < channels.size] ** 2).sum()
-    origin = Origin(
-        generated=generated,
-        effective_events=generated**2 / squares,
-        effective_measured=measured**2 / measured_squares,
-        outside_shares=_clipped(table[:-1, -2:-1])[:, 0] / measured,
-        fake_shares=_clipped(table[:-1, -1:])[:, 0] / measured,
-        outside_lost_share=max(table[-1, -2], 0) / measured,
-        true_scales=cells.scales,
-        channel_scales=channels.scales,
-    )
+        shares = _by_impulses(binned, shares)
+    origin = _origin(binned, table)
     notes += _accounts(origin)
     return Detector(
         name=simulation.name,
@@ -127,6 +114,54 @@ def require_detected(detectors: list[Detector], cells: Cells) -> None:
             f"the simulation never detects an event from true bins {_named(cells, ~detected)}; "
             "take wider bins or a narrower 'true_range'",
         )
+
+
+def _require_filled(table: Floats, cells: Cells, *, weighted: bool) -> None:
+    empty = table[:, :-2].sum(axis=0) <= 0
+    if empty.any():
+        raise InputError(
+            "simulation.truth",
+            f"the simulation never fills true bins {_named(cells, empty)}"
+            f"{', or their weights sum to zero or less' * weighted}; "
+            "take wider bins or a narrower 'true_range'",
+        )
+    if table[:-1, :-2].sum() <= 0 or table[:-1].sum() <= 0:
+        raise InputError("simulation.measured", "it never detects an event from the true range")
+
+
+def _by_impulses(binned: _Binned, migration: Floats) -> Floats:
+    truth, weights = as_table(binned.simulation.truth), binned.simulation.weights
+    fitted = fit_impulses(truth, binned.bins, binned.outcomes, weights, binned.cells, migration)
+    # An impulse that straddles two bins must not lend one of them an outcome that it never had.
+    fitted = np.where(migration > 0, fitted, 0)
+    return _probabilities(np.where(fitted[:-1].sum(axis=0) > 0, fitted, migration))
+
+
+def _origin(binned: _Binned, table: Floats) -> Origin:
+    weights, truth = binned.simulation.weights, as_table(binned.simulation.truth)
+    squares = table if weights is None else binned.tally(weights**2)
+    inside, measured = table[:, :-2], table[:-1].sum()
+    generated = inside.sum(axis=0)
+    mean_truth = shifts = None
+    if inside.size <= _MOST_SHIFTS:
+        mass = None if weights is None else np.abs(weights)
+        sums = np.array([binned.tally(x if mass is None else x * mass)[:, :-2] for x in truth.T])
+        totals = inside if mass is None else binned.tally(mass)[:, :-2]
+        means = sums.sum(axis=1, keepdims=True) / totals.sum(axis=0)
+        shifts = (sums - means * totals) / np.where(totals > 0, totals, 1)
+        mean_truth, shifts = means[:, 0].T, np.concatenate(shifts)
+    return Origin(
+        generated=generated,
+        effective_events=generated**2 / squares[:, :-2].sum(axis=0),
+        effective_measured=measured**2 / squares[:-1].sum(),
+        outside_shares=_clipped(table[:-1, -2]) / measured,
+        fake_shares=_clipped(table[:-1, -1]) / measured,
+        outside_lost_share=max(table[-1, -2], 0) / measured,
+        mean_truth=mean_truth,
+        shifts=shifts,
+        true_scales=binned.cells.scales,
+        channel_scales=binned.channels.scales,
+    )
 
 
 def _probabilities(shares: Floats) -> Floats:

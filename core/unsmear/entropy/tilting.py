@@ -1,0 +1,61 @@
+"""An identified response, re-weighted from the simulated spectrum's slopes to the measured one's.
+
+A column of the response averages over its bin as the simulation filled it. Where the efficiency
+changes across a bin, another spectrum has another column.
+"""
+
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from unsmear.arrays import Floats
+from unsmear.detector import Detector
+from unsmear.observation import Observation, observe
+from unsmear.problem import Problem
+
+# First order holds no further than this change in the logarithm of an entry.
+_MOST_CHANGE = 1.0
+
+
+def can_tilt(problem: Problem) -> bool:
+    origins = [detector.origin for detector in problem.detectors]
+    enough = problem.seen.all() and problem.bins.size > 2
+    return bool(enough) and any(own is not None and own.shifts is not None for own in origins)
+
+
+def tilted(problem: Problem, contents: Floats) -> Problem:
+    """The problem as if ``contents`` had been simulated."""
+    detectors = [_tilted(own, contents, problem.bins.columns) for own in problem.detectors]
+    parts = [
+        observe(detector, measurement, problem.request.options, [], assume_uncertainty=False)
+        for detector, measurement in zip(detectors, problem.measurements, strict=True)
+    ]
+    response = Observation.join(parts).response[:, problem.bins.columns]
+    # A zero stays a zero, so the same channels have no response.
+    observation = replace(problem.observation, response=response[response.any(axis=1)])
+    return replace(problem, detectors=detectors, observation=observation)
+
+
+def _tilted(detector: Detector, contents: Floats, columns: slice) -> Detector:
+    origin = detector.origin
+    if origin is None or origin.shifts is None or origin.mean_truth is None:
+        return detector
+    scales = 1.0 if origin.true_scales is None else origin.true_scales
+    slopes = np.zeros(origin.mean_truth.shape)
+    ratios = np.log(contents / origin.generated[columns])
+    slopes[columns] = _gradients(origin.mean_truth[columns] / scales, ratios) / scales
+    shifts = origin.shifts.reshape(slopes.shape[1], -1, len(slopes))
+    changes = np.clip(np.einsum("aij,ja->ij", shifts, slopes), -_MOST_CHANGE, _MOST_CHANGE)
+    lost = np.maximum(1 - detector.response.sum(axis=0), 0)
+    weighted = np.vstack([detector.response, lost]) * np.exp(changes)
+    return detector.model_copy(update={"response": weighted[:-1] / weighted.sum(axis=0)})
+
+
+def _gradients(places: Floats, values: Floats) -> Floats:
+    """At each place, the slope of the plane that best fits the values around it."""
+    count = min(3 * places.shape[1], len(places))
+    near = KDTree(places).query(places, k=count)[1]
+    offsets = places[near] - places[near].mean(axis=1, keepdims=True)
+    return cast(Floats, np.einsum("jan,jn->ja", np.linalg.pinv(offsets, rcond=1e-6), values[near]))
