@@ -1,5 +1,6 @@
 """NumPy arrays as Pydantic fields: lists in JSON, read-only doubles in Python."""
 
+import sys
 from collections.abc import Mapping
 from functools import partial
 from typing import Annotated, Any
@@ -33,7 +34,6 @@ def to_array(
     value: Any, ndims: tuple[int, ...] = (1,), *, gaps: bool = False, bounded: bool = True
 ) -> Floats:
     """Check ``value`` and return it read-only. With ``gaps``, null and NaN mark missing values."""
-    wanted = " or ".join(_SHAPES[ndim] for ndim in ndims)
     if isinstance(value, list | tuple):
         array = _from_lists(value)
     elif hasattr(value, "__array__") and np.asarray(value).dtype.kind in "iuf":
@@ -41,12 +41,10 @@ def to_array(
         shared = isinstance(value, np.ndarray) and not value.flags.writeable
         array = np.array(value, dtype=np.float64, order="C", copy=None if shared else True)
     else:
-        raise ValueError(f"must be {wanted}")
+        raise _wrong_shape(ndims)
     if array.ndim not in ndims:
-        raise ValueError(f"must be {wanted}")
-    _check_values(
-        array, gaps=gaps, largest=limits.MAX_MAGNITUDE if bounded else np.finfo(float).max
-    )
+        raise _wrong_shape(ndims)
+    _check_values(array, gaps=gaps, largest=limits.MAX_MAGNITUDE if bounded else sys.float_info.max)
     array.flags.writeable = False
     return array
 
@@ -57,8 +55,8 @@ def position(mask: Mask) -> str:
 
 
 def require_non_negative(field: str, values: Floats) -> None:
-    negative = values < 0
-    if negative.any():
+    if values.min(initial=0) < 0:
+        negative = values < 0
         raise InputError(
             field,
             f"must not be negative, but entry {position(negative)} is {values[negative][0]:g}",
@@ -78,6 +76,10 @@ def require_increasing(field: str, values: Floats | None, least: int = 2) -> Non
             f"out of order: values must increase, but entry {at + 1} ({values[at + 1]:g}) "
             f"follows {values[at]:g}",
         )
+
+
+def _wrong_shape(ndims: tuple[int, ...]) -> ValueError:
+    return ValueError(f"must be {' or '.join(_SHAPES[ndim] for ndim in ndims)}")
 
 
 def _from_lists(value: list[Any] | tuple[Any, ...]) -> Floats:
@@ -106,7 +108,7 @@ def _from_lists(value: list[Any] | tuple[Any, ...]) -> Floats:
 
 def _check_values(array: Floats, *, gaps: bool, largest: float) -> None:
     # Two reductions need no temporary array, and a NaN fails both comparisons.
-    if array.size == 0 or (array.min() >= -largest and array.max() <= largest):
+    if array.min(initial=0) >= -largest and array.max(initial=0) <= largest:
         return
     if not gaps and np.isnan(array).any():
         raise InputError(position(np.isnan(array)), "must be a finite number, not NaN or null")

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from threading import Lock
 from typing import cast
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from unsmear.arrays import Floats
 from unsmear.detector import Detector
@@ -14,7 +16,7 @@ from unsmear.matching import same_edges
 from unsmear.units import IN_MEV, axis_factor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bins:
     """Edges and centres in one dimension, centroids in several."""
 
@@ -39,6 +41,12 @@ def common_bins(detectors: Sequence[Detector], true_range: Range | list[Range] |
     first = detectors[0]
     for index, other in enumerate(detectors[1:], 1):
         _require_agreement(f"inputs.{index}.detector", first, other)
+    return _bins_of(first, true_range)
+
+
+@cached(LRUCache(64), key=lambda first, true_range: (first.digest, repr(true_range)), lock=Lock())
+def _bins_of(first: Detector, true_range: Range | list[Range] | None) -> Bins:
+    """The same object each time, so that what follows from it can be cached too."""
     is_fluence = first.response_unit == "cm2"
     if first.bin_edges is None or first.bin_centres is None:
         if true_range is not None:

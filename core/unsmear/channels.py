@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,7 @@ _INCHES = re.compile(r"""(\d*[.,]?\d+)-?(?:inch(?:es)?|in\.?|"|''|″|”|“)""
 _NUMBER = re.compile(r"\d*[.,]?\d+")
 
 
+@lru_cache(maxsize=4096)
 def channel_key(name: str) -> str:
     """One spelling for all the ways to type a name: ``5in``, ``5"``, ``5.0 Inch``; ``bare``."""
     key = re.sub(r"[\s_]", "", name).casefold().replace("bare", "0in")
@@ -42,4 +44,4 @@ def spread(field: str, values: ChannelValues, known: Sequence[str]) -> Floats:
         return full
     if isinstance(values, np.ndarray) and len(values) != len(known):
         raise InputError(field, f"has {len(values)} values, but there are {len(known)} channels")
-    return np.broadcast_to(values, len(known)).astype(np.float64)
+    return np.full(len(known), values)

@@ -1,7 +1,6 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -29,16 +28,20 @@ class InputError(ValueError):
         return cls(_dotted(path), str(inner) if isinstance(inner, ValueError) else detail["msg"])
 
 
-@contextmanager
-def input_errors(prefix: str = "") -> Iterator[None]:
+class input_errors:
     """Raise Pydantic's errors as ``InputError``, with ``prefix`` in front of the field."""
-    try:
-        yield
-    except ValidationError as error:
-        first = InputError.from_pydantic(error.errors(include_input=False)[0])
-        raise InputError(_dotted([prefix, first.field]), first.cause) from None
-    except InputError as error:
-        raise InputError(_dotted([prefix, error.field]), error.cause) from None
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ValidationError):
+            error = InputError.from_pydantic(error.errors(include_input=False)[0])
+        if isinstance(error, InputError):
+            raise InputError(_dotted([self.prefix, error.field]), error.cause) from None
 
 
 def listing(items: Iterable[object], most: int = 20) -> str:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from unsmear.arrays import Floats
+from unsmear.arrays import Floats, Mask
 from unsmear.bins import Bins
 from unsmear.dose import bin_averages, dose_curves
 from unsmear.errors import InputError
@@ -33,6 +33,14 @@ class Integrand(NamedTuple):
 class Integrands:
     by_name: dict[str, Integrand]
 
+    @cached_property
+    def _table(self) -> tuple[Floats, Mask, Floats]:
+        """The weights, which of them are means, and the shares beyond each curve's ends."""
+        items = self.by_name.values()
+        beyond = [0 * item.weights if item.beyond is None else item.beyond for item in items]
+        weights = np.array([item.weights for item in items])
+        return weights, np.array([item.is_mean for item in items]), np.array(beyond)
+
     def evaluate(
         self,
         spectrum: Floats,
@@ -43,8 +51,7 @@ class Integrands:
         upper_limit: bool = False,
     ) -> dict[str, Integral]:
         """``sources`` holds for each source of error a matrix F, with covariance FᵀF."""
-        weights = np.array([item.weights for item in self.by_name.values()])
-        is_mean = np.array([item.is_mean for item in self.by_name.values()])
+        weights, is_mean, _ = self._table
 
         def divisors(spectra: Floats) -> Floats:
             totals = spectra.sum(axis=-1, keepdims=True)
@@ -67,15 +74,16 @@ class Integrands:
 
     def assumptions(self, spectrum: Floats) -> list[Assumption]:
         """Say how much of the spectrum lies where a curve had to be held at its last value."""
-        found = []
-        for name, item in self.by_name.items():
-            if item.beyond is not None and item.beyond @ spectrum > 1e-4 * spectrum.sum():
-                message = (
-                    f"{item.beyond @ spectrum / spectrum.sum():.2%} of the spectrum lies beyond "
-                    f"the table of '{name}', whose last value was held there."
-                )
-                found.append(Assumption(code="beyond_table", message=message))
-        return found
+        shares = (self._table[2] @ spectrum / (spectrum.sum() or 1)).tolist()
+        return [
+            Assumption(
+                code="beyond_table",
+                message=f"{share:.2%} of the spectrum lies beyond the table of '{name}', "
+                "whose last value was held there.",
+            )
+            for name, share in zip(self.by_name, shares, strict=True)
+            if share > 1e-4
+        ]
 
 
 def interval(estimate: Floats, replicates: Floats, alpha: float) -> tuple[Floats, Floats]:
@@ -99,14 +107,10 @@ def integrands_for(
     bins: Bins, unit: str, per: str | None, curves: Mapping[str, WeightingCurve]
 ) -> Integrands:
     suffix = "" if per is None else f"/{per}"
-    found = {"total": Integrand(np.ones(bins.size), unit)}
-    if bins.centres is not None:
-        found["mean_energy"] = Integrand(bins.centres, bins.energy_unit or "", is_mean=True)
-    if bins.neutron_edges is not None:
-        shares, doses = _neutron_integrands(bins.neutron_edges.tobytes())
-        found |= shares
-        if bins.is_fluence:
-            found |= {name: item._replace(unit=item.unit + suffix) for name, item in doses.items()}
+    built_in = _built_in_integrands(bins, unit, suffix)
+    if not curves:
+        return built_in
+    found = dict(built_in.by_name)
     for name, curve in curves.items():
         if name in found:
             raise InputError(
@@ -119,15 +123,22 @@ def integrands_for(
     return Integrands(found)
 
 
-@lru_cache(maxsize=32)
-def _neutron_integrands(edge_bytes: bytes) -> tuple[dict[str, Integrand], dict[str, Integrand]]:
-    edges = np.frombuffer(edge_bytes)
+@lru_cache(maxsize=64)
+def _built_in_integrands(bins: Bins, unit: str, suffix: str) -> Integrands:
+    found = {"total": Integrand(np.ones(bins.size), unit)}
+    if bins.centres is not None:
+        found["mean_energy"] = Integrand(bins.centres, bins.energy_unit or "", is_mean=True)
+    edges = bins.neutron_edges
+    if edges is None:
+        return Integrands(found)
     thermal, not_fast = _share_below(edges, THERMAL_BELOW_MEV), _share_below(edges, FAST_ABOVE_MEV)
     groups = {"thermal": thermal, "epithermal": not_fast - thermal, "fast": 1 - not_fast}
-    return (
-        {f"{name}_fraction": Integrand(part, "", is_mean=True) for name, part in groups.items()},
-        {name: _curve_integrand(*curve, edges, "pSv") for name, curve in dose_curves().items()},
-    )
+    for name, shares in groups.items():
+        found[f"{name}_fraction"] = Integrand(shares, "", is_mean=True)
+    if bins.is_fluence:
+        for name, curve in dose_curves().items():
+            found[name] = _curve_integrand(*curve, edges, f"pSv{suffix}")
+    return Integrands(found)
 
 
 def _curve_integrand(energies: Floats, values: Floats, edges: Floats, unit: str) -> Integrand:

@@ -1,6 +1,7 @@
 """Choosing the channels to fit, and bringing the response onto the measurement's axis."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -97,7 +98,7 @@ class Groups:
     starts: Indices
     """Where each group begins in ``members``."""
 
-    @property
+    @cached_property
     def first(self) -> Indices:
         return self.members[self.starts]
 
@@ -109,6 +110,8 @@ class Groups:
         return np.add.reduceat(values[self.members], self.starts)
 
     def mean(self, values: Floats) -> Floats:
+        if len(self.starts) == len(self.members):
+            return values[self.members]
         return self.total(values) / (self.last - self.first + 1)
 
 

@@ -38,8 +38,8 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_fields(cls, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            for name in data.keys() - cls.model_fields.keys():
+        if isinstance(data, dict):
+            for name in data.keys() - cls.__pydantic_fields__.keys():
                 shown = str(name)[: limits.MAX_NAME_LENGTH].encode(errors="replace").decode()
                 nearest = get_close_matches(shown.lower(), cls.model_fields, n=1, cutoff=0)[0]
                 raise InputError(shown, f"unknown field; the nearest valid name is '{nearest}'")
@@ -69,7 +69,7 @@ class Model(BaseModel):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copy = super().model_copy(update=update, deep=deep)
         # Cached properties describe the original.
-        for name in copy.__dict__.keys() - type(self).model_fields.keys():
+        for name in copy.__dict__.keys() - self.__pydantic_fields__.keys():
             del copy.__dict__[name]
         return copy
 

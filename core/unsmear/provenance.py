@@ -1,11 +1,21 @@
 """Where a result's inputs came from."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 from unsmear import __version__
 from unsmear.model import Assumption, Input, Model
 from unsmear.result import Provenance
+
+_PLACES = {
+    "detector",
+    "simulation",
+    "measurement",
+    "background",
+    "inputs",
+    "options",
+    "initial_spectrum",
+}
 
 
 def provenance_of(request: Model, seed: int | None) -> Provenance:
@@ -24,13 +34,14 @@ def notes_of(request: Model) -> list[Assumption]:
     return [note for _, item in _inputs(request) for note in item.notes or ()]
 
 
-def _inputs(value: Any, path: str = "") -> Iterator[tuple[str, Input]]:
-    if isinstance(value, Input):
-        yield path.lstrip("."), value
-    if isinstance(value, Model):
-        for field in ("detector", "simulation", "measurement", "background", "inputs", "options"):
-            yield from _inputs(vars(value).get(field), f"{path}.{field}")
-        yield from _inputs(vars(value).get("initial_spectrum"), f"{path}.initial_spectrum")
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _inputs(item, f"{path}.{index}")
+def _inputs(model: Model, prefix: str = "") -> Iterator[tuple[str, Input]]:
+    for field, value in vars(model).items():
+        if value is None or field not in _PLACES:
+            continue
+        if field == "inputs":
+            for index, pair in enumerate(value):
+                yield from _inputs(pair, f"inputs.{index}.")
+        elif isinstance(value, Model):
+            if field != "options":
+                yield prefix + field, cast(Input, value)
+            yield from _inputs(value, f"{prefix}{field}.")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, WrapValidator, model_validator
 
 from unsmear import limits
 from unsmear.detector import Detector
@@ -26,9 +26,17 @@ Swap = Callable[[InputKind, str | Input], str | Input]
 
 _BY_FORM = Discriminator(lambda value: "<id>" if isinstance(value, str) else "<object>")
 _Id = Annotated[Name, Tag("<id>")]
-DetectorOrId = Annotated[_Id | Annotated[Detector, Tag("<object>")], _BY_FORM]
-MeasurementOrId = Annotated[_Id | Annotated[Measurement, Tag("<object>")], _BY_FORM]
-SimulationOrId = Annotated[_Id | Annotated[Simulation, Tag("<object>")], _BY_FORM]
+
+
+def _inline(model: type[Input]) -> WrapValidator:
+    """Pydantic would run an object's checks again, over every entry of its arrays."""
+    return WrapValidator(lambda value, check: value if type(value) is model else check(value))
+
+
+_OBJECT = Tag("<object>")
+DetectorOrId = Annotated[_Id | Annotated[Detector, _inline(Detector), _OBJECT], _BY_FORM]
+MeasurementOrId = Annotated[_Id | Annotated[Measurement, _inline(Measurement), _OBJECT], _BY_FORM]
+SimulationOrId = Annotated[_Id | Annotated[Simulation, _inline(Simulation), _OBJECT], _BY_FORM]
 Labels = Annotated[dict[Name, Text], Field(max_length=limits.MAX_LABELS)]
 
 
@@ -92,16 +100,19 @@ _SLOTS: dict[str, InputKind] = {
 
 def _swapped(model: Any, swap: Swap) -> Any:
     changes: dict[str, Any] = {}
-    for field in type(model).model_fields:
-        value = getattr(model, field)
-        with input_errors(field):
-            if field in _SLOTS and isinstance(value, str | Input):
+    for field, value in vars(model).items():
+        if value is None:
+            continue
+        if field in _SLOTS and isinstance(value, (str, Input)):
+            with input_errors(field):
                 changes[field] = swap(_SLOTS[field], value)
-            elif field == "options":
+        elif field == "options":
+            with input_errors(field):
                 changes[field] = _swapped(value, swap)
-            elif field == "inputs" and value is not None:
-                changes[field] = []
-                for index, pair in enumerate(value):
-                    with input_errors(str(index)):
-                        changes[field].append(_swapped(pair, swap))
-    return model.model_copy(update=changes)
+        elif field == "inputs":
+            changes[field] = []
+            for index, pair in enumerate(value):
+                with input_errors(f"inputs.{index}"):
+                    changes[field].append(_swapped(pair, swap))
+    unchanged = all(value is getattr(model, field) for field, value in changes.items())
+    return model if unchanged else model.model_copy(update=changes)

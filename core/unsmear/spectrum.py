@@ -47,6 +47,8 @@ class Spectrum(Input):
             raise InputError(
                 "", f"has {len(self.values)} values, but the detector has {len(edges) - 1} bins"
             )
+        if self.edges is None and self.per == "bin":
+            return self.values
         factor = axis_factor("energy_unit", self.energy_unit, energy_unit)
         own = edges if self.edges is None else self.edges * factor
         if self.per == "lethargy" and own[0] < 0:

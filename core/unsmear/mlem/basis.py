@@ -44,7 +44,7 @@ class Basis:
 
     def nearest(self, spectrum: Floats) -> Floats:
         """The non-negative least-squares projection."""
-        if np.ptp(spectrum) == 0 and np.allclose(self.matrix.sum(axis=1), 1):
+        if self._sums_to_one and (spectrum == spectrum[0]).all():
             return np.full(self.size, spectrum[0])
         scale = spectrum.max()
         return np.asarray(nnls(self.matrix, spectrum / scale, maxiter=30 * self.size)[0] * scale)
@@ -60,6 +60,10 @@ class Basis:
     def taken_from(self, other: "Basis", coefficients: Floats) -> Floats:
         """The coefficients on this basis of spectra that are given on another."""
         return coefficients if other is self else self.approximate(coefficients @ other.matrix.T)
+
+    @cached_property
+    def _sums_to_one(self) -> bool:
+        return bool(np.allclose(self.matrix.sum(axis=1), 1))
 
     @cached_property
     def _weights(self) -> Floats:

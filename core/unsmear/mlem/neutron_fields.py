@@ -30,7 +30,7 @@ _SHARES = {"workplace": 0.88, "varied": 0.07, "lines": 0.05}
 
 
 def peak(points: Floats, centre: Floats, log_sharpness: Floats) -> Floats:
-    """Eᵃ exp(−E/T) per lethargy, at height 1: a = 2 is a thermal flux or evaporation, 1.5 fission."""
+    """Eᵃ exp(−E/T) per lethargy, at height 1: a is 2 for evaporation, 1.5 for fission."""
     distance = np.minimum(points - centre, 20)
     height: Floats = np.exp(
         np.maximum(np.exp(log_sharpness) * (distance - np.expm1(distance)), -60)

@@ -100,7 +100,7 @@ class Prior:
         found = [Assumption(code="neutron_prior", message=message)]
         if not self._mixture().sees_high_energies:
             message = (
-                f"No channel responds well above {mixture.HIGH_ENERGY_MEV} MeV, so little fluence was "
+                f"Nothing responds well above {mixture.HIGH_ENERGY_MEV} MeV, so little fluence was "
                 "expected there. Near high-energy accelerators or at altitude, add a lead-loaded "
                 "sphere or give an 'initial_spectrum'."
             )
