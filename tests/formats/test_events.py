@@ -133,3 +133,8 @@ def test_a_sheet_with_cells_in_far_corners_is_refused_unread(refusal, as_bytes):
 def test_lists_of_unequal_length_are_refused(refusal):
     files = {"a.npz": {"truth": [1.0, 2.0], "measured": [1.0]}}
     assert "equal length" in refusal("simulation", files)
+
+
+def test_text_that_is_no_unicode_is_refused(refusal):
+    name = np.frombuffer(b"\xff" * 4, dtype="<U1").reshape(())
+    assert "damaged" in refusal("measurement", {"a.npz": {"counts": [1], "name": name}})

@@ -80,6 +80,8 @@ class File:
             yield
         except (InputError, KeyboardInterrupt, SystemExit):
             raise
+        except MemoryError:
+            raise self.error("needs more memory than there is to read it") from None
         except BaseException as error:  # A panic in Rust is no Exception.
             detail = shown(str(error).strip().partition("\n")[0] or type(error).__name__, 120)
             raise self.error(f"is cut short, damaged or not {what}: {detail}") from None

@@ -95,7 +95,7 @@ def is_heading(text: str) -> bool:
     """Whether a text on its own is a known heading, and not a title."""
     known = heading(text)
     words = [word for word in known.words if not heading(word).is_unit]
-    short = len(words) <= 2 and not any(map(str.isdigit, words))
+    short = is_word(text) and len(words) <= 2 and not any(map(str.isdigit, words))
     return short and bool(known.role or known.side or known.has("events?"))
 
 

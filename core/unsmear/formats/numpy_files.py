@@ -56,13 +56,13 @@ def event_lists(file: File, form: Form, notes: Notes) -> list[EventList]:
 
 def read_fields(file: File, form: Form, notes: Notes) -> Found:
     """A .npz file whose arrays are named as the input's fields."""
-    loaded = {name: load() for name, load in arrays(file).items()}
-    return {
-        name: _floats(file, array, name)
-        if array.ndim and array.dtype.kind != "U"
-        else array.tolist()
-        for name, array in loaded.items()
-    }
+    found = {}
+    for name, load in arrays(file).items():
+        array = load()
+        with file.parsed_as("a NumPy array"):
+            numbers = array.ndim and array.dtype.kind != "U"
+            found[name] = _floats(file, array, name) if numbers else array.tolist()
+    return found
 
 
 def arrays(file: File) -> dict[str, Callable[[], NDArray[Any]]]:

@@ -59,7 +59,9 @@ class Table:
         for column in columns:
             if column in self.faults:
                 row, text = self.faults[column]
-                raise self.error(f"{shown(text)} is not a number", row, column)
+                mixed = is_number(text) and not text.endswith("%")
+                hint = f" with a decimal {self.mark}, which the file has elsewhere" * mixed
+                raise self.error(f"{shown(text)} is not a number{hint}", row, column)
             if is_rescaled(self.headings[column]):
                 cause = f"{shown(self.headings[column])} is rescaled; give the plain numbers"
                 raise self.file.error(cause)
