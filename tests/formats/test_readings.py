@@ -106,7 +106,6 @@ def test_a_number_with_two_meanings_is_asked_about(upload, refusal, text, point,
         (CLEAN + CLEAN, "line 5"),
         ("n/a\n703\n711\n", "line 1, column 1: has no value"),
         ("counts\nn/a\n703\n711\n", "line 2, column 1: has no value"),
-        ('707\n""\n711\n', "line 2, column 1: has no value"),
         ("about 707\n703\n711\n", "line 1, column 1: 'about 707'"),
         (
             "sphere;rate\n3in;1,5\n5in;2.25\n",

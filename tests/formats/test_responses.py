@@ -179,7 +179,9 @@ def test_one_of_several_start_spectra_is_asked_for(upload, refusal):
     assert upload("spectrum", text, object="maze").values.tolist() == [1, 3]
 
 
-@pytest.mark.parametrize("text", ["0.5\n0.05\n", "0,5\n0,05\n", "0.5 0.05", "Start\n5e-1\n5E-2"])
+@pytest.mark.parametrize(
+    "text", ["0.5\n0.05\n", "0,5\n0,05\n", "0.5 0.05", 'Start\n""\n5e-1\n5E-2']
+)
 def test_a_start_spectrum_may_be_a_plain_list(upload, text):
     found = upload("spectrum", text)
     assert (found.values.tolist(), found.edges) == ([0.5, 0.05], None)

@@ -34,7 +34,7 @@ _MAX_CELLS = limits.MAX_RESPONSE_CELLS + 10 * _MAX_COLUMNS
 _CELLS_AT_ONCE = 50_000
 _HEAD, _TAIL = 200, 20  # rows looked at to find the layout
 _REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|%|!|sep=.\s*$)")
-_BLANK = re.compile(r'(?!""$)[\s,;|"]*|(?=.*(--|==))[-\s,;|=:+]*')  # or a rule under the header
+_BLANK = re.compile(r'[\s,;|"]*|(?=.*(--|==))[-\s,;|=:+]*')  # or a rule under the header
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average)( counts)?:?", re.I)
 _PROSE = re.compile(
     r"(?!bare)(end|eof|[^\W\d][^\d ]* [^\d ]+ \D+|(notes?|source|remarks?):.*)", re.I
