@@ -102,7 +102,7 @@ def score(truth: Floats, result: Result) -> Score:
     )
 
 
-def figures(shape: str, counts: float, repeats: int, **settings: Any) -> Score:
+def figures(shape: str, counts: float, repeats: int, seed: int = 0, **settings: Any) -> Score:
     """The mean of each score."""
-    scores = [score(*trial(shape, counts, seed, **settings)) for seed in range(repeats)]
+    scores = [score(*trial(shape, counts, seed + k, **settings)) for k in range(repeats)]
     return Score(*np.mean(scores, axis=0))

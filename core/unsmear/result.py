@@ -49,9 +49,13 @@ class Integral(Model):
     """A sum over the spectrum, with its interval taken from the replicates."""
 
     value: float
+    """In `unit`."""
     ci_low: float | None = None
+    """The lower limit; 0 if the verdict is `upper_limit`."""
     ci_high: float | None = None
+    """The upper limit."""
     unit: str
+    """Empty for a fraction."""
     budget: dict[str, float] | None = None
     """Each source's share of the variance. The shares sum to 1."""
 
@@ -62,6 +66,7 @@ class Provenance(Model):
     version: str
     """Of Unsmear."""
     seed: int | None = None
+    """The `random_state` that was used."""
     input_hashes: dict[str, str]
     """SHA-256 of each input's content, by its path in the request."""
     input_names: dict[str, str] = {}
@@ -74,8 +79,11 @@ class Result(Model):
     """Expected counts = response · spectrum · live time + background."""
 
     method: str
+    """The method that was used."""
     recipe: Recipe
+    """Its recipe."""
     verdict: Verdict
+    """`ok`, `poor_fit`, or `upper_limit` if nothing stands out from the background."""
     edges: ResultVector | None = None
     """Bin edges; null in several dimensions."""
     centroids: ResultMatrix | None = None
@@ -91,11 +99,15 @@ class Result(Model):
     ci_alpha: float
     """Intervals are at the level 1 − `ci_alpha`."""
     ci_low: ResultVector | None = None
+    """Each bin's lower limit; null without `bootstrap_ci`."""
     ci_high: ResultVector | None = None
+    """Each bin's upper limit."""
     bootstrap_mean: ResultVector | None = None
+    """The mean of the same replicates."""
     bootstrap_std: ResultVector | None = None
+    """Their standard deviation."""
     unconstrained_bins: list[int] = []
-    """Bins to which no channel responds. Their content is reported as 0, and is not measured."""
+    """Bins to which no channel responds. Calibrated MLEM-BS reports them as 0."""
     correlation: ResultMatrix | None = None
     """Between bins; null above 200 bins."""
     correlation_url: str | None = None
@@ -103,9 +115,15 @@ class Result(Model):
     covariance_factor: SkipJsonSchema[ResultMatrix | None] = None
     """F with covariance = FᵀF: far smaller than the matrix when there are many bins."""
     fit: Fit
+    """Measured against expected."""
     integrals: dict[str, Integral]
+    """`total` and `mean_energy`; for neutrons `thermal_fraction` (below 0.5 eV),
+    `epithermal_fraction` and `fast_fraction` (above 0.1 MeV); with dose, `h10` and
+    `effective_dose_ap`, `_pa`, `_llat`, `_rlat`, `_rot` and `_iso`; and each weighting curve."""
     assumptions: list[Assumption]
+    """What was chosen on the caller's behalf, each with a stable `code` and a `message`."""
     provenance: Provenance
+    """What is needed to get the same numbers again."""
 
     def covariance(self) -> Floats | None:
         factor = self.covariance_factor

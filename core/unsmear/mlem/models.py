@@ -68,7 +68,9 @@ class MlemRequest(UnfoldingRequest):
     """Unfold with B-spline MLEM."""
 
     method: Literal["mlem-bs"]
+    """`mlem-bs`, `entropy-mise`, or `identification`: a simulation in, a stored detector out."""
     options: MlemOptions = MlemOptions()
+    """Those of both methods, and of this one."""
 
 
 class Candidate(Model):
@@ -90,8 +92,11 @@ class MlemDiagnostics(Model):
     coefficients: ResultVector
     """Of the B-splines."""
     interior_knots: ResultVector
+    """In the unit of the edges."""
     n_basis: int
+    """The number of B-splines that was used."""
     beta_effective: float
+    """The β that was used."""
     iterations: int
     """How many were run."""
     best_iteration: int
@@ -105,6 +110,7 @@ class MlemDiagnostics(Model):
     chi2_pearson: float
     """Pearson's χ² of the iterate returned, from counting alone."""
     auto_selection: AutoSelection | None = None
+    """With `auto_params`: the `chosen` settings, and all the `candidates`."""
 
 
 class MlemResult(Result):

@@ -1,0 +1,60 @@
+"""Write docs/reference.md from the models: python -m tools.reference"""
+
+from pathlib import Path
+
+from unsmear.detector import Detector
+from unsmear.entropy.models import EntropyDiagnostics, EntropyOptions
+from unsmear.measurement import Measurement
+from unsmear.mlem.models import MlemDiagnostics, MlemOptions, MlemRequest
+from unsmear.model import Input, Model
+from unsmear.options import UnfoldingOptions, WeightingCurve
+from unsmear.result import Fit, Integral, Provenance, Result
+from unsmear.simulation import Simulation
+from unsmear.spectrum import Spectrum
+
+PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+INTRODUCTION = """\
+# Fields and options
+
+The library, the HTTP API and the command take the same names. An unknown name is refused, with the
+nearest valid one in the message. A running server has the full schema at `/docs`.
+
+<!-- Written from the models by `python -m tools.reference`. -->
+"""
+# Each section's model, and the model whose fields have a section already.
+SECTIONS: dict[str, tuple[type[Model], type[Model]]] = {
+    "A job": (MlemRequest, Model),
+    "Every input": (Input, Model),
+    "Detector": (Detector, Input),
+    "Measurement": (Measurement, Input),
+    "Simulation": (Simulation, Input),
+    "Start spectrum": (Spectrum, Input),
+    "Options of both methods": (UnfoldingOptions, Model),
+    "Weighting curve": (WeightingCurve, Model),
+    "Options of `mlem-bs`": (MlemOptions, UnfoldingOptions),
+    "Options of `entropy-mise`": (EntropyOptions, UnfoldingOptions),
+    "Result": (Result, Model),
+    "`fit`": (Fit, Model),
+    "Each of the `integrals`": (Integral, Model),
+    "`provenance`": (Provenance, Model),
+    "`diagnostics` of `mlem-bs`": (MlemDiagnostics, Model),
+    "`diagnostics` of `entropy-mise`": (EntropyDiagnostics, Model),
+}
+
+
+def text() -> str:
+    lines = [INTRODUCTION]
+    for title, (model, base) in SECTIONS.items():
+        lines += [f"## {title}", "", "| Field | Default | Meaning |", "| --- | --- | --- |"]
+        for name, field in model.model_fields.items():
+            if name not in base.model_fields and field.description:
+                plain = isinstance(field.default, bool | int | float | str)
+                default = f"`{str(field.default).lower()}`" if plain else ""
+                meaning = " ".join(field.description.split()).replace("|", "\\|")
+                lines.append(f"| `{name}` | {default} | {meaning} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(text())
