@@ -300,9 +300,9 @@ def postgres(tmp_path_factory):
 def _shared_server(folder, **settings):
     """Its callbacks can reach one port only, `callback_port`, where a test may listen."""
     port = free_port()
-    shared = Server(
-        folder, callback_hosts=f"127.0.0.1:{port}", callback_retry_seconds=0.1, **settings
-    )
+    callbacks = {"callback_hosts": f"127.0.0.1:{port}", "callback_retry_seconds": 0.1}
+    # With so long a lease, workers seldom look for work unasked, which would hide lost wake-ups.
+    shared = Server(folder, lease_seconds=120, **callbacks, **settings)
     shared.callback_port = port
     return shared
 

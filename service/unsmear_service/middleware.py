@@ -79,7 +79,7 @@ async def handle(request: Request, error: Exception) -> Response:
 
 
 def _is_routed(request: Request, method: str) -> bool:
-    scope = {**request.scope, "method": method}
+    scope = {**request.scope, "method": "GET" if method == "HEAD" else method}
     return any(route.matches(scope)[0] == Match.FULL for route in request.app.routes)
 
 

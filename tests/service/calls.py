@@ -1,8 +1,13 @@
 """Requests that the service's tests share, and short ways to send them."""
 
+import json
+from functools import cache
+
 import numpy as np
 
 from tests.servers import wait_until
+from unsmear.methods import parse_request, plan
+from unsmear_worker.steps import chunk_steps, is_split
 
 WAIT = {"Prefer": "wait=100"}
 MEASUREMENT = {"counts": {"3in": 5300, "5in": 18400, "10in": 17200, "18in": 3400}, "live_time": 600}
@@ -17,6 +22,19 @@ def slow_job(iterations, replicates, **fields):
     """Nothing stops it early, so its time is in proportion to both numbers."""
     plain = {"recipe": "published", "tolerance": 0, "ks_patience": None}
     return sphere_job(plain | {"max_iterations": iterations, "n_bootstrap": replicates}, **fields)
+
+
+def split_job():
+    """Just long enough to be spread over workers."""
+    return slow_job(4000, 7000)
+
+
+@cache
+def numbers_of_split_job():
+    task = plan(parse_request(split_job()))
+    assert is_split(task)
+    assert len(chunk_steps(task)) > 2
+    return json.loads(task.run().to_json())
 
 
 def endless_job(**fields):

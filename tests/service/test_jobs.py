@@ -12,13 +12,14 @@ from tests.service.calls import (
     ended,
     endless_job,
     numbers,
+    numbers_of_split_job,
     problem,
     read,
     refusal,
     run,
-    slow_job,
     smearing,
     sphere_job,
+    split_job,
     submit,
     until_running,
     upload,
@@ -51,8 +52,7 @@ def test_a_job_is_accepted_polled_and_fetched(http):
 
 
 def test_a_job_split_over_workers_gives_the_numbers_of_the_library(any_server):
-    request = slow_job(4000, 7500)
-    assert numbers(run(any_server.http, request)) == json.loads(unsmear.run(request).to_json())
+    assert numbers(run(any_server.http, split_job())) == numbers_of_split_job()
 
 
 def test_a_missing_result_tells_not_yet_from_never(http):

@@ -36,18 +36,9 @@ def test_schemathesis_finds_no_server_error_and_no_breach_of_the_schema(any_serv
     http = any_server.new_project(max_queued_jobs=3)
     key = http.headers["authorization"]
     (tmp_path / "schemathesis.toml").write_text(f'headers = {{ Authorization = "{key}" }}\n')
-    conforming = ("status_code", "content_type", "response_schema")
-    checks = ",".join(["not_a_server_error", *(f"{what}_conformance" for what in conforming)])
-    options = [
-        "--checks",
-        checks,
-        "--phases",
-        "examples,fuzzing",
-        "--max-examples",
-        "8",
-        "--seed",
-        "1",
-    ]
+    # No schema can say that a detector's parts fit together, so valid forms may get a 422.
+    options = ["--exclude-checks", "positive_data_acceptance", "--phases", "examples,fuzzing"]
+    options += ["--max-examples", "5", "--seed", "1"]
     options += ["--exclude-operation-id", "revoke_key"]  # It would find and revoke its own.
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{any_server.url}/openapi.json"]
     done = subprocess.run(

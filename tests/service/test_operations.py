@@ -6,18 +6,18 @@ import subprocess
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-import unsmear
 from tests.servers import Postgres, Redis, Server, Unsmear, is_alive, postgres_program, wait_until
 from tests.service.calls import (
     MEASUREMENT,
     cancel,
     ended,
     numbers,
+    numbers_of_split_job,
     problem,
     read,
     run,
-    slow_job,
     sphere_job,
+    split_job,
     submit,
     unsplittable_job,
     until_running,
@@ -83,12 +83,11 @@ def test_the_embedded_server_starts_stops_and_dies_without_loss(tmp_path):
         server.start()
         wait_until(lambda: read(http, f"/v1/jobs/{held}")["attempts"] == 2)
         cancel(http, held)
-        request = slow_job(4000, 10_000)
-        job_id = submit(http, request)
-        until_running(http, job_id, fraction=0.2)
+        job_id = submit(http, split_job())
+        until_running(http, job_id, fraction=0.05)
         server.kill()
         server.start()
-        assert numbers(ended(http, job_id)) == json.loads(unsmear.run(request).to_json())
+        assert numbers(ended(http, job_id)) == numbers_of_split_job()
 
         family = server.family()
         server.popen.kill()

@@ -12,11 +12,20 @@ from tests.service.calls import (
     run,
     slow_job,
     sphere_job,
+    split_job,
     status_of,
     submit,
     unsplittable_job,
     until_running,
 )
+
+
+def test_the_broker_wakes_a_worker_for_each_job(http):
+    for _ in range(5):
+        assert (
+            http.post("/v1/jobs", json=sphere_job(), headers={"Prefer": "wait=10"}).status_code
+            == 200
+        )
 
 
 def test_a_short_job_passes_long_ones_that_hold_every_worker(any_server, http):
@@ -31,7 +40,7 @@ def test_a_short_job_passes_long_ones_that_hold_every_worker(any_server, http):
 def test_jobs_that_cannot_be_split_leave_a_worker_for_the_rest(http):
     first, second = submit(http, unsplittable_job()), submit(http, unsplittable_job())
     until_running(http, first)
-    run(http, slow_job(4000, 7500))
+    run(http, split_job())
     assert (status_of(http, first), status_of(http, second)) == ("running", "queued")
     cancel(http, first, second)
 

@@ -14,7 +14,7 @@ from functools import partial
 
 from unsmear_worker import recovery
 from unsmear_worker.broker import TASK, Waker, celery_app, queue_of
-from unsmear_worker.claims import ClaimLostError, claim_next
+from unsmear_worker.claims import Claim, ClaimLostError, claim_next
 from unsmear_worker.database import connect
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.logs import log
@@ -81,6 +81,7 @@ class Worker:
                 self._busy.release()
 
     def _drain(self) -> None:
+        passed_on = False
         try:
             if self._settle is not None:
                 self._settle(self._database, self._name)
@@ -88,16 +89,23 @@ class Worker:
             while not self._stopping.is_set() and (
                 claim := claim_next(self._database, self._name, self._lane)
             ):
-                # The last resort against code that never lets the heartbeat's thread run.
-                signal.alarm(math.ceil(min(self._settings.job_time_limit + 60, 2**30)))
-                self._current = Run(claim)
-                self._runner.run(self._current)
-                self._current = None
-                signal.alarm(0)
+                if claim.step.lane != Lane.SHORT and not passed_on:
+                    # The wake-up may have been for a short job, which must not wait for this.
+                    self._waker.wake(Lane.SHORT)
+                    passed_on = True
+                self._run(claim)
         except UnavailableError:
             # A claim may have been committed although its answer was lost.
             self._settle = self._settle or recovery.hand_back
         self._runner.forget()
+
+    def _run(self, claim: Claim) -> None:
+        # The last resort against code that never lets the heartbeat's thread run.
+        signal.alarm(math.ceil(min(self._settings.job_time_limit + 60, 2**30)))
+        self._current = Run(claim)
+        self._runner.run(self._current)
+        self._current = None
+        signal.alarm(0)
 
     def _beat(self) -> None:
         while True:
