@@ -59,7 +59,11 @@ def our_scan(case: ScanCase) -> Floats:
 
 
 def slsqp_fit(
-    matrix: Floats, counts: Floats, strength: float, start: Floats | None = None
+    matrix: Floats,
+    counts: Floats,
+    strength: float,
+    start: Floats | None = None,
+    ftol: float = 1e-12,
 ) -> Floats:
     """Eq. 13 by SciPy, with analytic gradients, from equal bins unless there is a ``start``."""
     events, size = counts.sum(), matrix.shape[1]
@@ -78,12 +82,12 @@ def slsqp_fit(
         method="SLSQP",
         bounds=[(1e-9, 1)] * size,
         constraints={"type": "eq", "fun": lambda p: p.sum() - 1, "jac": lambda p: np.ones(size)},
-        options={"ftol": 1e-12, "maxiter": 1000},
+        options={"ftol": ftol, "maxiter": 1000},
     ).x
 
 
 def slsqp_scan(case: ScanCase, replicates: int = REPLICATES, *, warm: bool = False) -> Floats:
-    """The same curve from the first ``replicates``; ``warm`` starts each solve at the one before."""
+    """The same curve from the first ``replicates``; ``warm`` starts each solve at the last."""
     fits = np.empty((replicates, 1 + len(GRID), len(case.pilot)))
     for counts, own in zip(case.replicates.T, fits, strict=False):
         for index, strength in enumerate([PILOT_STRENGTH, *GRID]):

@@ -88,7 +88,7 @@ def report(setup: Setup, bins: dict[str, int], shapes: list[str], samples: int) 
     for name, column in (("published recipe", 1), ("PyUnfold", 2)):
         ratios = errors[:, column] / errors[:, 0]
         print(
-            f"ISE of {name} over the default's: geometric mean {np.exp(np.log(ratios).mean()):.2f}, "
+            f"ISE, {name} over default: geometric mean {np.exp(np.log(ratios).mean()):.2f}, "
             f"least {ratios.min():.2f}; its coverage {coverage[:, column].mean():.1%}"
         )
     print(f"Default's coverage: mean {coverage[:, 0].mean():.1%}, least {coverage[:, 0].min():.1%}")

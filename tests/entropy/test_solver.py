@@ -30,7 +30,10 @@ def test_the_fit_agrees_with_slsqp(seed):
     matrix, counts, strength = random_problem(seed)
     contents = Solver(matrix).fit(counts, strength)
     assert contents.sum() == pytest.approx(counts.sum())
-    assert np.abs(contents / contents.sum() - slsqp_fit(matrix, counts, strength)).max() < 1e-5
+    assert (
+        np.abs(contents / contents.sum() - slsqp_fit(matrix, counts, strength, ftol=1e-15)).max()
+        < 1e-5
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

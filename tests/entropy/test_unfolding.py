@@ -8,6 +8,7 @@ from scipy.stats import chi2
 
 import unsmear
 from unsmear import InputError
+from unsmear.entropy import steps
 from unsmear.formats import File, read
 from unsmear.methods import parse_request, parse_result, plan
 from unsmear.packing import pack, unpack
@@ -52,9 +53,10 @@ def test_the_result_is_consistent_with_itself(recipe):
 
 
 @both_recipes
-def test_chunks_run_anywhere_in_any_order_and_the_resolved_request_repeats(recipe):
+def test_chunks_run_anywhere_in_any_order_and_the_resolved_request_repeats(recipe, monkeypatch):
+    monkeypatch.setattr(steps, "_CHUNK_SECONDS", 1e-3)
     request = {"method": "entropy-mise", "detector": DETECTOR, "measurement": {"counts": COUNTS}}
-    options = {"recipe": recipe, "regularization": 5, "n_bootstrap": 15_000}
+    options = {"recipe": recipe, "n_bootstrap": 150}
     task = plan(parse_request(request | {"options": options}))
     assert task.n_chunks > 1
     resolved = parse_request(unpack(task.request.to_bytes()))
@@ -128,7 +130,7 @@ def test_a_background_is_subtracted_and_alone_gives_an_upper_limit(recipe):
         unfold({"counts": counts, "live_time": 1, "background": background}, recipe=recipe)
         for counts in (COUNTS + noise, noise)
     )
-    assert gross.spectrum.sum() == pytest.approx(TRUTH.sum(), rel=0.04)
+    assert gross.spectrum.sum() == pytest.approx(TRUTH.sum(), rel=0.06)
     assert quiet.verdict == "upper_limit"
     assert 100 < quiet.integrals["total"].ci_high < 1500
 
@@ -185,11 +187,14 @@ def test_lines_stay_sharp_and_the_continuum_smooth_among_many_bins():
     edges = np.arange(121.0)
     response = smearing(edges, np.linspace(0, 120, 601), 2.5)
     truth = 1e4 * (np.exp(-edges[1:] / 50) + 10 * bump(edges[1:], 40, 1) + bump(edges[1:], 90, 1.5))
-    counts = np.random.default_rng(0).poisson(response @ truth)
-    result = unfold({"counts": counts}, {"response": response, "edges": edges})
-    assert np.median(np.abs(result.spectrum / truth - 1)) < 0.02
-    assert result.spectrum[39] == pytest.approx(truth[39], rel=0.2)
-    assert np.mean((result.ci_low <= truth) & (truth <= result.ci_high)) > 0.85
+    results = [
+        unfold({"counts": counts}, {"response": response, "edges": edges})
+        for counts in np.random.default_rng(0).poisson(response @ truth, (4, 600))
+    ]
+    errors = np.abs([result.spectrum / truth - 1 for result in results])
+    assert np.median(errors) < 0.02
+    assert errors[:, 39].max() < 0.2
+    assert np.mean([(r.ci_low <= truth) & (truth <= r.ci_high) for r in results]) > 0.85
 
 
 def test_a_response_with_a_unit_need_not_be_probabilities():

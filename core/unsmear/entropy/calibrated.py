@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Mapping
+from functools import cached_property
 from typing import cast
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from unsmear.arrays import Floats
 from unsmear.entropy.quality import assess
@@ -20,8 +20,10 @@ from unsmear.entropy.steps import (
     scan_of,
     squared_errors,
 )
+from unsmear.entropy.surroundings import Surroundings
 from unsmear.entropy.system import System, approach, flat_shape, known_shape, shares, system_for
 from unsmear.entropy.tilting import can_tilt, tilted
+from unsmear.identification.voronoi import neighbour_distances
 from unsmear.model import Assumption
 from unsmear.problem import Problem
 from unsmear.report import ACCEPTABLE_P_VALUE
@@ -38,56 +40,79 @@ _UNUSED_SHARE = 0.25
 
 class CalibratedTask(EntropyTask):
     def fit(self, progress: Progress) -> State:
-        tick = _ticker(progress, 3 * model_budget(self.system.solver.bins))
-        fitted: State = {"tilted_to": None, "inflation": 1.0}
-        system, posterior = self.system, self._infer(self.system, tick)
+        tick = _ticker(progress, 3 * model_budget(self._outside.bins))
+        fitted: State = {"first_contents": None, "inflation": 1.0}
         if can_tilt(self.problem):
-            fitted["tilted_to"] = posterior.contents
-            system = self._final_problem(fitted)[1]
-            posterior = self._infer(system, tick)
-        estimate = self._estimate(system, posterior, tick)
+            fitted["first_contents"] = self._infer(fitted, tick).contents
+        fitted["posterior"] = self._infer(fitted, tick)._asdict()
+        estimate = self._estimate(fitted, tick)
         pearson = estimate.quality["pearson"]
         if pearson["p_value"] < ACCEPTABLE_P_VALUE and not self._fully_stated:
             # Taken at their word, counts that nothing explains buy spikes and false precision.
             fitted["inflation"] = max(
                 pearson["statistic"] / max(pearson["degrees_of_freedom"], 1), 1
             )
-            system = system.dispersed(fitted["inflation"])
-            posterior = self._infer(system, tick)
-            estimate = self._estimate(system, posterior, tick)._replace(quality=estimate.quality)
-        return fitted | {"estimate": estimate._asdict(), "posterior": posterior._asdict()}
+            fitted["posterior"] = self._infer(fitted, tick)._asdict()
+            estimate = self._estimate(fitted, tick)._replace(quality=estimate.quality)
+        return fitted | {"estimate": estimate._asdict()}
+
+    @cached_property
+    def _outside(self) -> Surroundings:
+        return Surroundings(self.problem, self.system)
 
     @property
     def _fully_stated(self) -> bool:
         """Whether the caller has fixed both the reference and λ."""
         return self.problem.start is not None and self.options.regularization is not None
 
+    def _tilted(self, fitted: State) -> Problem:
+        contents = fitted["first_contents"]
+        return (
+            self.problem
+            if contents is None
+            else tilted(self.problem, contents[: self._outside.bins])
+        )
+
+    def _whole_system(self, fitted: State) -> System:
+        """Over the true bins and their surroundings."""
+        first, outside = fitted["first_contents"], self._outside
+        beyond = None if first is None else first[outside.bins :]
+        return outside.system(self._tilted(fitted), beyond).dispersed(fitted["inflation"])
+
     def _final_problem(self, fitted: State) -> tuple[Problem, System]:
-        if fitted["tilted_to"] is None:
-            return self.problem, self.system
-        problem = tilted(self.problem, fitted["tilted_to"])
+        beyond = Posterior(**fitted["posterior"]).contents[self._outside.bins :]
+        problem = self._outside.settled(self._tilted(fitted), beyond)
         return problem, system_for(problem)
 
-    def _infer(self, system: System, tick: Tick) -> Posterior:
-        flat, known = flat_shape(self.problem), known_shape(self.problem)
-        return infer(system, self._places(), flat, known, tick)
+    def _infer(self, fitted: State, tick: Tick) -> Posterior:
+        outside, known = self._outside, known_shape(self.problem)
+        return infer(
+            self._whole_system(fitted),
+            outside.places(self._places()),
+            outside.shape(flat_shape(self.problem)),
+            None if known is None else outside.shape(known),
+            tick,
+        )
 
-    def _estimate(self, system: System, posterior: Posterior, tick: Tick) -> Estimate:
+    def _estimate(self, fitted: State, tick: Tick) -> Estimate:
+        system = self._final_problem(fitted)[1].dispersed(fitted["inflation"])
+        posterior = Posterior(**fitted["posterior"]).of_first(self._outside.bins)
         stated = self._fully_stated
         reference = cast(Floats, known_shape(self.problem)) if stated else posterior.contents
         strength, pilot_strength, scan = self.options.regularization, None, None
         if strength is None:
-            pilot_strength, scan = self._scan(system, posterior, tick)
+            pilot_strength, scan = self._scan(fitted, system, reference, tick)
             strength = best_strength(scan)
         contents = system.solver.fit(system.counts, strength, reference, tick)
         quality = assess(system, contents, strength, None if stated else posterior.spread)
         return Estimate(contents, reference, strength, pilot_strength, scan, quality.model_dump())
 
-    def _scan(self, system: System, posterior: Posterior, tick: Tick) -> tuple[float, State]:
+    def _scan(
+        self, fitted: State, system: System, reference: Floats, tick: Tick
+    ) -> tuple[float, State]:
         """λ_bs from truths around the reference, then the scan with them moved onto that fit."""
         random = random_stream(self.options.random_state, SCAN_STREAM)
-        reference = posterior.contents
-        truths = draw(system, posterior, random, _SCAN_REPLICATES, tick)
+        truths = self._draw(fitted, random, _SCAN_REPLICATES, tick)
         volumes = self.problem.bins.volumes[self.problem.seen]
         scan = _Scan(system, reference, volumes, random.standard_normal(truths.shape), tick)
         grid, pilot_strength = self.options.regularization_grid, self.options.pilot_regularization
@@ -106,32 +131,32 @@ class CalibratedTask(EntropyTask):
             return np.flatnonzero(self.problem.seen)[:, None].astype(np.float64)
         scales = 1.0 if origin is None or origin.true_scales is None else origin.true_scales
         places = bins.centroids / scales
-        spacing = KDTree(places).query(places, k=2)[0][:, 1].mean()
+        spacing = neighbour_distances(places).mean()
         return cast(Floats, places[self.problem.seen] / (spacing or 1))
 
     def _draw(self, fitted: State, random: np.random.Generator, count: int, tick: Tick) -> Floats:
-        system = self._final_problem(fitted)[1]
-        return draw(system, Posterior(**fitted["posterior"]), random, count, tick)
+        system, posterior = self._whole_system(fitted), Posterior(**fitted["posterior"])
+        return draw(system, posterior, random, count, tick)[: self._outside.bins]
 
     def _sources(self, fitted: State) -> Mapping[str, Floats]:
-        posterior, (problem, stated) = Posterior(**fitted["posterior"]), self._final_problem(fitted)
-        system, contents, spread = (
-            stated.dispersed(fitted["inflation"]),
-            posterior.contents,
+        posterior, system = Posterior(**fitted["posterior"]), self._whole_system(fitted)
+        bins, spread, stated = (
+            self._outside.bins,
             posterior.spread,
+            system.dispersion / fitted["inflation"],
         )
-        expected, slopes = system.information(contents)
-        gains = slopes @ spread
-        values, vectors = np.linalg.eigh(spread - gains.T @ gains)
-        background = np.zeros(len(expected))
-        background[: len(problem.observation.counts)] = problem.observation.background_variance
+        expected, slopes = system.information(posterior.contents)
+        gains, contents = slopes @ spread[:, :bins], posterior.contents[:bins]
+        values, vectors = np.linalg.eigh(spread[:bins, :bins] - gains.T @ gains)
+        variances = self.problem.observation.background_variance
+        background = np.pad(variances, (0, len(expected) - len(variances)))
         background = np.minimum(background / (expected * system.dispersion), 1)
         # Each in units of the channel's Poisson variance.
         parts = {
             "counting": 1 - background,
             "background": background,
-            "response": stated.dispersion - 1,
-            "misfit": system.dispersion - stated.dispersion,
+            "response": stated - 1,
+            "misfit": system.dispersion - stated,
         }
         sources = {
             name: np.sqrt(np.maximum(part, 0) / system.dispersion)[:, None] * gains * contents
@@ -153,7 +178,7 @@ class CalibratedTask(EntropyTask):
                 "The entropy pulls towards a smooth shape fitted to the data: see 'reference'."
             )
             notes.append(Assumption(code="fitted_reference", message=message))
-        if fitted["tilted_to"] is not None:
+        if fitted["first_contents"] is not None:
             message = "Inside each true bin, the simulation was re-weighted to the fitted slope."
             notes.append(Assumption(code="simulation_reweighted", message=message))
         if fitted["inflation"] > 1:

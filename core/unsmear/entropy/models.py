@@ -99,7 +99,7 @@ class EntropyDiagnostics(Quality):
     kl_divergence: float
     """n Σ p ln(p / prior). The prior is `initial_spectrum`, else the simulation, else flat."""
     n_lost: float | None = None
-    """The true events in range that were not measured; null unless the response is probabilities."""
+    """The events that went unmeasured; null unless the response is probabilities."""
     n_lost_estimated: bool = False
     """Whether that follows from the efficiency, since the measurement did not state it."""
     n_fakes: float = 0.0

@@ -4,6 +4,7 @@ from typing import cast
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.ndimage import convolve1d
 from scipy.special import chdtrc, ndtr, ndtri
 from scipy.stats import kstwo
 
@@ -21,7 +22,7 @@ _LEAST_FREEDOM = 0.5
 def assess(
     system: System, contents: Floats, strength: float, reference_spread: Floats | None = None
 ) -> Quality:
-    """``reference_spread`` is the covariance of ln(reference), if that was fitted to the data too."""
+    """``reference_spread`` is the covariance of ln(reference), if that was fitted too."""
     expected, slopes = system.information(contents)
     fisher = slopes.T @ slopes
     spread = entropy_spread(fisher, strength)
@@ -36,7 +37,6 @@ def assess(
     # The residuals' covariance is (1 − S)(1 − S)ᵀ = 1 − rows · absorbed · rowsᵀ.
     absorbed = rows @ (spread + spread.T - spread @ fisher @ spread.T)
     variances = np.maximum(1 - np.einsum("ij,ij->i", absorbed, rows), 1e-9)
-    neighbours = -np.einsum("ij,ij->i", absorbed[1:], rows[:-1])
     standardised = pooled / np.sqrt(variances)
 
     freedom = max(len(pooled) - float(np.einsum("ij,ij", rows @ spread, rows)), 0.0)
@@ -49,7 +49,7 @@ def assess(
         ),
         pearson_residuals=residuals,
         kolmogorov_smirnov=_normality(ordered),
-        independence=_independence(pooled, variances, neighbours),
+        independence=_independence(pooled, absorbed, rows),
         qq=QqPoints(
             theoretical=ndtri((np.arange(len(pooled)) + 0.5) / len(pooled)), observed=ordered
         ),
@@ -96,9 +96,23 @@ def _normality(ordered: Floats) -> Check:
     return Check(statistic=distance, p_value=float(kstwo.sf(distance, size)))
 
 
-def _independence(residuals: Floats, variances: Floats, neighbours: Floats) -> Check:
-    """The lag-one autocorrelation, against what fitting alone would cause."""
-    freedom = variances.sum()
-    correlation = float(residuals[1:] @ residuals[:-1] / max(residuals @ residuals, 1e-300))
-    score = abs(correlation - neighbours.sum() / freedom) * np.sqrt(freedom)
-    return Check(statistic=correlation, p_value=float(2 * ndtr(-score)))
+def _independence(residuals: Floats, absorbed: Floats, rows: Floats) -> Check:
+    """The lag-one autocorrelation, against its mean and variance for residuals whose covariance
+    is C = 1 − absorbed · rowsᵀ (as in the Durbin–Watson test)."""
+    size = len(residuals)
+    correlation = float(residuals[1:] @ residuals[:-1] / (residuals @ residuals + 1e-300))
+    freedom = size - np.vdot(absorbed, rows)
+    if freedom < 2:
+        return Check(statistic=correlation, p_value=1.0)
+    usual = -np.vdot(absorbed[1:], rows[:-1]) / freedom
+    # The statistic less its mean is a quadratic form M, whose variance is 2 tr(MCMC).
+    left, right = (
+        convolve1d(matrix, [0.5, -usual, 0.5], axis=0, mode="constant")
+        for matrix in (absorbed, rows)
+    )
+    inner = rows.T @ left
+    trace = (size - 1) / 2 + size * usual**2 - 2 * np.vdot(left, right) + np.vdot(inner, inner.T)
+    deviation = np.sqrt(2 * max(trace, 1e-12) / (freedom * (freedom + 2)))
+    return Check(
+        statistic=correlation, p_value=float(2 * ndtr(-abs(correlation - usual) / deviation))
+    )

@@ -51,7 +51,7 @@ class Posterior(NamedTuple):
 
     @property
     def contents(self) -> Floats:
-        return cast(Floats, self.weights @ np.exp(self.modes))
+        return self.weights @ np.exp(self.modes)
 
     @property
     def spread(self) -> Floats:
@@ -59,7 +59,10 @@ class Posterior(NamedTuple):
         rows = (self.factors * np.sqrt(self.weights)[:, None, None]).reshape(
             -1, self.modes.shape[1]
         )
-        return cast(Floats, rows.T @ rows)
+        return rows.T @ rows
+
+    def of_first(self, bins: int) -> "Posterior":
+        return Posterior(self.weights, self.modes[:, :bins], self.factors[:, :, :bins])
 
 
 class Family(NamedTuple):

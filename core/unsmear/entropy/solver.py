@@ -32,8 +32,8 @@ _TO_BOUNDARY = 0.95
 # Up to here, one matrix product gives every histogram's Hessian.
 _MOST_PACKED_BINS = 100
 _MOST_PACKED_CELLS = 4_000_000
-# Counts below their background ask for no events at all. This keeps the total above zero.
-_TOTAL_PULL = 1e-3
+# No counts, or fewer than their offset, ask for no events at all. These counts keep some.
+_PULL, _PULL_OVER_OFFSET = 1e-9, 1e-3
 _TINY = 1e-100
 
 
@@ -48,7 +48,8 @@ class Solver:
         self.response = response
         self.offset = np.zeros(len(response)) if offset is None else offset
         self.channels, self.bins = response.shape
-        self._pull = _TOTAL_PULL * bool(self.offset.any())
+        self._has_offset = bool(self.offset.any())
+        self._pull = _PULL_OVER_OFFSET if self._has_offset else _PULL
         self._floor = self.offset[:, None] + _TINY
         self._efficiency = response.sum(axis=0)[:, None]
 
@@ -72,7 +73,7 @@ class Solver:
             contents = self.refine(
                 counts[:, None], contents, strength * 10.0**stage, shape, tolerance, tick
             )
-        return contents[:, 0]
+        return cast(Floats, contents[:, 0])
 
     def signal(self, counts: Floats) -> float:
         """The counts above the offset, or their noise if that is more."""
@@ -154,7 +155,7 @@ class Solver:
         np.subtract(force, slope, out=sides[0])
         sides[0] -= even * ((_dot(contents, force) + self._pull) / total)
         normal = self._efficiency + even * (np.maximum(-excess, 0) / total)
-        if self._pull:
+        if self._has_offset:
             normal -= self.response.T @ (curvature * self._floor)
         self._solve(curvature, stiffness, sides)
         step, response = sides
@@ -187,7 +188,7 @@ class Solver:
 
 def gram(matrix: Floats, weights: Floats) -> Floats:
     """The lower triangle of Mᵀ diag(weights) M."""
-    return cast(Floats, blas.dsyrk(1.0, (matrix * np.sqrt(weights)[:, None]).T, lower=True))
+    return blas.dsyrk(1.0, (matrix * np.sqrt(weights)[:, None]).T, lower=True)
 
 
 def cholesky(lower: Floats, diagonal: Floats) -> Floats:

@@ -16,7 +16,14 @@ from unsmear.entropy.models import (
 )
 from unsmear.entropy.quality import kl_divergence
 from unsmear.entropy.solver import Tick
-from unsmear.entropy.system import System, flat_shape, known_shape, shares, system_for
+from unsmear.entropy.system import (
+    System,
+    flat_shape,
+    known_shape,
+    measured_events,
+    shares,
+    system_for,
+)
 from unsmear.model import Assumption
 from unsmear.problem import Problem
 from unsmear.report import judge_fit, result_fields
@@ -177,12 +184,10 @@ def _event_accounts(problem: Problem, spectrum: Floats) -> dict[str, Any]:
         chances = 1 / detector.calibration_factor - detector.response.sum(axis=0)
         missed = exposure * max(chances[problem.bins.columns] @ spectrum, 0)
         lost += missed if measurement.n_lost is None else measurement.n_lost
-        subtracted = (observation.fakes * observation.unit)[own].sum()
-        if detector.origin is not None and subtracted:
-            parts = np.array(
-                [detector.origin.fake_shares.sum(), detector.origin.outside_shares.sum()]
-            )
-            fakes, outside = (fakes, outside) + subtracted * parts / parts.sum()
+        if detector.origin is not None:
+            measured = measured_events(problem, index)
+            fakes += measured * detector.origin.fake_shares.sum()
+            outside += measured * detector.origin.outside_shares.sum()
     known = problem.detectors[0].response_unit is None
     return {
         "n_lost": lost if known else None,

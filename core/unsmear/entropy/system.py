@@ -6,19 +6,22 @@ from typing import Self, cast
 
 import numpy as np
 
-from unsmear.arrays import Floats
+from unsmear.arrays import Floats, Indices
 from unsmear.entropy.solver import Solver, Tick
 from unsmear.errors import InputError, listing
 from unsmear.grids import has_lethargy_bins, lethargy_axis
 from unsmear.identification.cells import channel_of
+from unsmear.matching import measured_axis
+from unsmear.observation import observe
 from unsmear.problem import Problem
+from unsmear.readings import tally
 
 MOST_BINS = 2_000
 # Printed probabilities are rounded, so their sum may pass 1 by a little.
 _ROUNDING = 0.005
 # Where a caller's shape is zero, data must still be able to put events.
 _SHAPE_FLOOR = 1e-3
-_SMALLEST_SHARE = 1e-12
+_SMALLEST_SHARE = 1e-36
 _ROUGH_STEPS = 30
 
 
@@ -36,6 +39,8 @@ class System:
     """``contents`` are the spectrum times this, which makes them numbers of events."""
     dispersion: Floats
     """Each row's variance over its Poisson variance. The row has been divided by it."""
+    sources: Indices
+    """Which of the request's inputs each row belongs to."""
 
     @cached_property
     def solver(self) -> Solver:
@@ -82,8 +87,26 @@ def system_for(problem: Problem) -> System:
     # A count below zero keeps its distance from the offset, and the problem stays convex.
     deficit = np.maximum(-counts, 0)
     response /= scale
-    system = System(response, counts + deficit, offset + deficit, scale, np.ones(len(counts)))
-    return system.dispersed(_dispersion(problem, system, gain, np.concatenate(sources)))
+    system = System(
+        response,
+        counts + deficit,
+        offset + deficit,
+        scale,
+        np.ones(len(counts)),
+        np.concatenate(sources),
+    )
+    return system.dispersed(_dispersion(problem, system, gain))
+
+
+def rows_of(problem: Problem, index: int, table: Floats) -> Floats:
+    """A table with a row for each channel of one input's detector, on the channels of the fit."""
+    detector, options = problem.detectors[index], problem.request.options
+    responds = detector.response[:, problem.bins.columns].sum(axis=1, keepdims=True)
+    carrier = detector.model_copy(update={"response": np.hstack([responds, table])})
+    rows = observe(
+        carrier, problem.measurements[index], options, [], assume_uncertainty=False
+    ).response
+    return rows[rows[:, 0] > 0, 1:]
 
 
 def flat_shape(problem: Problem) -> Floats:
@@ -107,7 +130,7 @@ def known_shape(problem: Problem) -> Floats | None:
 
 def shares(contents: Floats) -> Floats:
     """Each column over its sum, with none so small that its square would vanish."""
-    floored = np.maximum(contents, _SMALLEST_SHARE**3 * contents.max(axis=0))
+    floored = np.maximum(contents, _SMALLEST_SHARE * contents.max(axis=0))
     return cast(Floats, floored / floored.sum(axis=0))
 
 
@@ -157,7 +180,7 @@ def _lost_row(problem: Problem, index: int) -> tuple[Floats, Floats, Floats, Flo
     chances = 1 / detector.calibration_factor - detector.response.sum(axis=0)[problem.bins.columns]
     chances[chances < 1e-9] = 0
     share = 0.0 if detector.origin is None else detector.origin.outside_lost_share
-    offset = share * _measured_events(problem, index) / unit[0]
+    offset = share * measured_events(problem, index) / unit[0]
     if chances[problem.seen].any():
         return chances[None], gain[:1], np.array([lost / unit[0]]), np.array([offset])
     if lost and not offset:
@@ -165,14 +188,16 @@ def _lost_row(problem: Problem, index: int) -> tuple[Floats, Floats, Floats, Flo
     return None
 
 
-def _measured_events(problem: Problem, index: int) -> float:
-    """Net of any background, but with the fakes."""
+def measured_events(problem: Problem, index: int) -> float:
+    """Of one input, in the channels left out too: net of any background, but with the fakes."""
     observation, own = problem.observation, problem.observation.source == index
-    net = (observation.counts - observation.offset + observation.fakes) * observation.unit
-    return max(float(net[own].sum()), 0.0)
+    detector, measurement = problem.detectors[index], problem.measurements[index]
+    gross = tally(measurement, detector, measured_axis(measurement, detector).names, []).values
+    background = (observation.offset - observation.zero - observation.fakes) * observation.unit
+    return max(float(np.nansum(gross) - background[own].sum()), 0.0)
 
 
-def _dispersion(problem: Problem, system: System, gain: Floats, sources: Floats) -> Floats:
+def _dispersion(problem: Problem, system: System, gain: Floats) -> Floats:
     """From a rough fit, which is all that the variances need."""
     observation, channels = problem.observation, len(problem.observation.counts)
     calibrated = problem.request.options.recipe == "calibrated"
@@ -188,10 +213,10 @@ def _dispersion(problem: Problem, system: System, gain: Floats, sources: Floats)
     for index, origin in enumerate(origins):
         if origin is None:
             continue
-        own = sources == index
+        own = system.sources == index
         response, certain = system.response[own], gain[own, None] / system.scale
         simulated = origin.effective_events[problem.bins.columns][problem.seen]
         variance[own] += (response * np.maximum(certain - response, 0)) @ (contents**2 / simulated)
         fakes = observation.fakes * (observation.source == index) / observation.unit
-        variance[:channels] += fakes * _measured_events(problem, index) / origin.effective_measured
-    return cast(Floats, 1 + variance / np.maximum(signal + system.offset, 1e-100))
+        variance[:channels] += fakes * measured_events(problem, index) / origin.effective_measured
+    return 1 + variance / np.maximum(signal + system.offset, 1e-100)

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from unsmear.arrays import Floats
 from unsmear.detector import Detector
-from unsmear.observation import Observation, observe
+from unsmear.entropy.system import rows_of
 from unsmear.problem import Problem
 
 # First order holds no further than this change in the logarithm of an entry.
@@ -28,13 +28,11 @@ def can_tilt(problem: Problem) -> bool:
 def tilted(problem: Problem, contents: Floats) -> Problem:
     """The problem as if ``contents`` had been simulated."""
     detectors = [_tilted(own, contents, problem.bins.columns) for own in problem.detectors]
-    parts = [
-        observe(detector, measurement, problem.request.options, [], assume_uncertainty=False)
-        for detector, measurement in zip(detectors, problem.measurements, strict=True)
+    columns = problem.bins.columns
+    rows = [
+        rows_of(problem, index, own.response[:, columns]) for index, own in enumerate(detectors)
     ]
-    response = Observation.join(parts).response[:, problem.bins.columns]
-    # A zero stays a zero, so the same channels have no response.
-    observation = replace(problem.observation, response=response[response.any(axis=1)])
+    observation = replace(problem.observation, response=np.concatenate(rows))
     return replace(problem, detectors=detectors, observation=observation)
 
 
@@ -46,7 +44,7 @@ def _tilted(detector: Detector, contents: Floats, columns: slice) -> Detector:
     slopes = np.zeros(origin.mean_truth.shape)
     ratios = np.log(contents / origin.generated[columns])
     slopes[columns] = _gradients(origin.mean_truth[columns] / scales, ratios) / scales
-    shifts = origin.shifts.reshape(slopes.shape[1], -1, len(slopes))
+    shifts = origin.shifts.reshape(-1, len(detector.response) + 1, len(slopes))
     changes = np.clip(np.einsum("aij,ja->ij", shifts, slopes), -_MOST_CHANGE, _MOST_CHANGE)
     lost = np.maximum(1 - detector.response.sum(axis=0), 0)
     weighted = np.vstack([detector.response, lost]) * np.exp(changes)

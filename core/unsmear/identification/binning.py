@@ -102,7 +102,7 @@ def measured_cells(
         if sample.table.shape[1] != dimensions:
             raise InputError(
                 "measurement.events",
-                f"have {sample.table.shape[1]} dimensions, but the simulation measures {dimensions}",
+                f"have {sample.table.shape[1]} dimensions, the simulated ones {dimensions}",
             )
     if options.measured_edges is not None:
         _require_one_axis("measured", dimensions)

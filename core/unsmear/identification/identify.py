@@ -84,8 +84,8 @@ def detector_from(simulation: Simulation, options: BinningOptions) -> Identified
 def binning_of(options: BinningOptions, *, published: bool = False) -> BinningOptions:
     """Only the options that identification reads, with its method chosen."""
     fields = {name: getattr(options, name) for name in BinningOptions.model_fields}
-    method = options.identification or ("impulses" if published else "migration")
-    return BinningOptions.model_construct(**fields | {"identification": method})
+    fields["identification"] = options.identification or ("impulses" if published else "migration")
+    return BinningOptions(**fields)
 
 
 def _true_cells(

@@ -62,7 +62,7 @@ class _Windows:
             raise InputError(
                 "options.identification", "there are too many bins for 'impulses'; take 'migration'"
             )
-        self._by_bin = sparse.csr_array((count, cells.size))
+        self._by_bin = sparse.csr_array((count, cells.size), dtype=np.float64)
         self._by_outcome = np.zeros((count, outcomes))
         self._squares = np.zeros(count)
 
@@ -70,7 +70,9 @@ class _Windows:
         for grid in (0, 1):
             steps = (places * self._per_axis + grid / 2).astype(np.intp)
             windows = np.ravel_multi_index((grid, *steps.T), self._grids)
-            self._by_bin += sparse.csr_array((mass, (windows, bins)), shape=self._by_bin.shape)
+            self._by_bin = self._by_bin + sparse.csr_array(
+                (mass, (windows, bins)), shape=self._by_bin.shape
+            )
             np.add.at(
                 self._by_outcome.ravel(), windows * self._by_outcome.shape[1] + outcomes, mass
             )

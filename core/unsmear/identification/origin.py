@@ -9,6 +9,13 @@ from unsmear.arrays import Matrix, Vector, require_non_negative
 from unsmear.errors import InputError
 from unsmear.model import Model, NonNegative, Positive
 
+# The stretches of the true axis beyond its ends, in widths of the bin at that end: where they meet,
+# and about how far each lies from that bin.
+_STEPS = np.array([1, 2, 3, 4.5, 6, 8, 11, 15])
+_CENTRES = np.array([1, 2, 3, 4.25, 5.75, 7.5, 10, 13.5, 18])
+STRETCH_BOUNDS = np.concatenate([-_STEPS[::-1], [0], _STEPS])
+STRETCH_PLACES = np.concatenate([-_CENTRES[::-1], _CENTRES])
+
 
 class Origin(Model):
     """The simulation behind an identified detector."""
@@ -25,6 +32,9 @@ class Origin(Model):
     """For each channel, its events from outside the true range, as a share of all measured."""
     outside_lost_share: NonNegative = 0.0
     """The lost events from outside the true range, for each measured event."""
+    outside_parts: Matrix | None = None
+    """In one dimension, the last two by where the events came from: a row per channel and one for
+    the lost events, and a column for each stretch of the axis beyond the range."""
     mean_truth: Matrix | None = None
     """The mean true value in each bin: a row per bin, a column per true axis."""
     shifts: Matrix | None = None
@@ -40,6 +50,8 @@ class Origin(Model):
     def _check(self) -> Self:
         require_non_negative("fake_shares", self.fake_shares)
         require_non_negative("outside_shares", self.outside_shares)
+        if self.outside_parts is not None:
+            require_non_negative("outside_parts", self.outside_parts)
         for field in ("generated", "effective_events", "true_scales", "channel_scales"):
             values = getattr(self, field)
             if values is not None and (values <= 0).any():
@@ -48,21 +60,17 @@ class Origin(Model):
 
     def check_sizes(self, channels: int, bins: int, channel_axes: int, true_axes: int) -> None:
         """Require that this describes a detector of the given shape."""
-        for field, size in {
-            "generated": bins,
-            "effective_events": bins,
-            "fake_shares": channels,
-            "outside_shares": channels,
-            "true_scales": true_axes,
-            "channel_scales": channel_axes,
+        for field, shape in {
+            "generated": (bins,),
+            "effective_events": (bins,),
+            "fake_shares": (channels,),
+            "outside_shares": (channels,),
+            "outside_parts": (channels + 1, len(STRETCH_PLACES)),
+            "mean_truth": (bins, true_axes),
+            "shifts": (true_axes * (channels + 1), bins),
+            "true_scales": (true_axes,),
+            "channel_scales": (channel_axes,),
         }.items():
             values = getattr(self, field)
-            if values is not None and len(values) != size:
-                raise InputError(f"origin.{field}", f"needs {size} values, but has {len(values)}")
-        if self.shifts is not None or self.mean_truth is not None:
-            for field, shape in {
-                "mean_truth": (bins, true_axes),
-                "shifts": (true_axes * (channels + 1), bins),
-            }.items():
-                if np.shape(getattr(self, field)) != shape:
-                    raise InputError(f"origin.{field}", f"needs {shape[0]} rows of {shape[1]}")
+            if values is not None and values.shape != shape:
+                raise InputError(f"origin.{field}", f"needs the shape {shape}, not {values.shape}")

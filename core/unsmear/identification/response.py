@@ -12,7 +12,7 @@ from unsmear.errors import InputError, listing
 from unsmear.identification.cells import Cells, as_table
 from unsmear.identification.impulses import fit_impulses
 from unsmear.identification.options import Identification
-from unsmear.identification.origin import Origin
+from unsmear.identification.origin import STRETCH_BOUNDS, STRETCH_PLACES, Origin
 from unsmear.model import Assumption
 from unsmear.simulation import Simulation, missing
 
@@ -141,7 +141,7 @@ def _origin(binned: _Binned, table: Floats) -> Origin:
     weights, truth = binned.simulation.weights, as_table(binned.simulation.truth)
     squares = table if weights is None else binned.tally(weights**2)
     inside, measured = table[:, :-2], table[:-1].sum()
-    generated = inside.sum(axis=0)
+    generated, outside = inside.sum(axis=0), _clipped(table[:-1, -2])
     mean_truth = shifts = None
     if inside.size <= _MOST_SHIFTS:
         mass = None if weights is None else np.abs(weights)
@@ -150,18 +150,36 @@ def _origin(binned: _Binned, table: Floats) -> Origin:
         means = sums.sum(axis=1, keepdims=True) / totals.sum(axis=0)
         shifts = (sums - means * totals) / np.where(totals > 0, totals, 1)
         mean_truth, shifts = means[:, 0].T, np.concatenate(shifts)
+    parts = _outside_parts(binned, np.append(outside, max(table[-1, -2], 0)))
     return Origin(
         generated=generated,
         effective_events=generated**2 / squares[:, :-2].sum(axis=0),
         effective_measured=measured**2 / squares[:-1].sum(),
-        outside_shares=_clipped(table[:-1, -2]) / measured,
+        outside_shares=outside / measured,
         fake_shares=_clipped(table[:-1, -1]) / measured,
         outside_lost_share=max(table[-1, -2], 0) / measured,
+        outside_parts=None if parts is None else parts / measured,
         mean_truth=mean_truth,
         shifts=shifts,
         true_scales=binned.cells.scales,
         channel_scales=binned.channels.scales,
     )
+
+
+def _outside_parts(binned: _Binned, totals: Floats) -> Floats | None:
+    """Each outcome's ``totals`` from outside the range, shared among the stretches beyond it."""
+    edges, weights = binned.cells.edges, binned.simulation.weights
+    if edges is None or not totals[:-1].any():
+        return None
+    own, count = binned.bins == binned.cells.size, len(STRETCH_PLACES)
+    below = edges[0] + STRETCH_BOUNDS * (edges[1] - edges[0])
+    above = edges[-1] + STRETCH_BOUNDS * (edges[-1] - edges[-2])
+    bounds = np.where(STRETCH_BOUNDS < 0, below, above)
+    stretches = np.searchsorted(bounds, binned.simulation.truth.ravel()[own])
+    mass = None if weights is None else np.abs(weights[own])
+    parts = np.bincount(binned.outcomes[own] * count + stretches, mass, len(totals) * count)
+    table = parts.reshape(-1, count)
+    return cast(Floats, table * (totals / np.maximum(table.sum(axis=1), 1e-300))[:, None])
 
 
 def _probabilities(shares: Floats) -> Floats:
@@ -182,8 +200,8 @@ def _accounts(origin: Origin) -> list[Assumption]:
     return [
         Assumption(
             code=code,
-            message=f"In the simulation {shares.sum():.3%} of the measured events {what}, and "
-            "the same share of any measurement is put down to them.",
+            message=f"In the simulation, {shares.sum():.3%} of the measured events {what}. "
+            "They are not part of the spectrum.",
         )
         for shares, code, what in (
             (origin.fake_shares, "fakes_subtracted", "are fakes"),

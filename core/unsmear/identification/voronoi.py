@@ -21,10 +21,15 @@ def cell_volumes(centroids: Floats, box: Floats, scales: Floats | None) -> Float
     return volumes
 
 
+def neighbour_distances(sites: Floats) -> Floats:
+    """From each site to the nearest other."""
+    return np.asarray(KDTree(sites).query(sites, k=2)[0])[:, 1]
+
+
 def _by_geometry(sites: Floats, corner: Floats) -> Floats:
     axes = np.eye(len(corner))
     walls = np.block([[-axes, np.zeros((len(corner), 1))], [axes, -corner[:, None]]])
-    nearest = KDTree(sites).query(sites, k=2)[0][:, 1]
+    nearest = neighbour_distances(sites)
     volumes = []
     for index, site in enumerate(sites):
         others = np.delete(sites, index, axis=0)
@@ -43,4 +48,5 @@ def _by_counting(sites: Floats, corner: Floats) -> Floats:
 
     points = qmc.Sobol(len(corner), rng=0).random_base2(_POINTS_LOG2) * corner
     # Half a point stands for a cell too small to be hit.
-    return np.bincount(KDTree(sites).query(points)[1], minlength=len(sites)) + 0.5
+    hits = np.bincount(KDTree(sites).query(points)[1], minlength=len(sites))
+    return np.asarray(hits + 0.5, dtype=np.float64)
