@@ -65,7 +65,7 @@ export async function submit(request) {
 
 export async function allUploads(kind) {
   const items = [];
-  for (let cursor = ""; cursor !== null; ) {
+  for (let cursor = ""; cursor !== null;) {
     const page = await call(`v1/${PLURALS[kind]}?${new URLSearchParams({ cursor })}`);
     items.push(...page.items);
     cursor = page.next_cursor;

@@ -11,7 +11,9 @@ export function cellMap(result, signal) {
   up.selectedIndex = Math.min(1, names.length - 1);
   const isLimit = verdict === "upper_limit" && high;
   const title = `${isLimit ? "Upper limit" : "Content"} per volume`;
-  const density = (isLimit ? high : result.spectrum).map((content, cell) => content / volumes[cell]);
+  const density = (isLimit ? high : result.spectrum).map(
+    (content, cell) => content / volumes[cell],
+  );
   const unconstrained = new Set(result.unconstrained_bins);
   const measured = [...density.keys()].filter((cell) => !unconstrained.has(cell));
   const size = Math.min(26, Math.max(4, 170 / Math.sqrt(density.length)));
@@ -32,7 +34,14 @@ export function cellMap(result, signal) {
     draw({
       traces: [
         dots(measured, (cell) => number(density[cell]), {
-          marker: { size, color, colorscale: "Viridis", colorbar, cmin: 0, cmax: Math.max(...color) },
+          marker: {
+            size,
+            color,
+            colorscale: "Viridis",
+            colorbar,
+            cmin: 0,
+            cmax: Math.max(...color),
+          },
           showlegend: false,
         }),
         dots([...unconstrained], () => "not measured", {
@@ -46,5 +55,8 @@ export function cellMap(result, signal) {
   }
 
   redraw();
-  return [element, names.length > 2 && h("div.pair", labelled("Across", across), labelled("Up", up))];
+  return [
+    element,
+    names.length > 2 && h("div.pair", labelled("Across", across), labelled("Up", up)),
+  ];
 }

@@ -18,12 +18,19 @@ export async function compareView({ show, signal }, ids) {
     throw new Error("Only two unfoldings that have succeeded can be overlaid.");
   }
   const link = (job, at) =>
-    h("p", h("strong", `${LETTERS[at]}: `), h("a", { href: `#/jobs/${job.id}` }, jobName(job)), " ",
-      h("span.hint", `${methodName(job.method)}, ${job.result.recipe} recipe`));
+    h(
+      "p",
+      h("strong", `${LETTERS[at]}: `),
+      h("a", { href: `#/jobs/${job.id}` }, jobName(job)),
+      " ",
+      h("span.hint", `${methodName(job.method)}, ${job.result.recipe} recipe`),
+    );
   show(
     "Overlay",
     h("div.title", h("h1", "Overlay"), h("div", jobs.map(link))),
-    jobs.map(({ result }, at) => result.verdict !== "ok" && verdictNotice(result, `${LETTERS[at]} · `)),
+    jobs.map(
+      ({ result }, at) => result.verdict !== "ok" && verdictNotice(result, `${LETTERS[at]} · `),
+    ),
     card("Spectra with their intervals", overlay(jobs, signal)),
     card("Side by side", integralTable(jobs.map((job) => job.result))),
   );
@@ -32,16 +39,23 @@ export async function compareView({ show, signal }, ids) {
 function overlay(jobs, signal) {
   const [a, b] = jobs.map((job) => job.result);
   if (String(a.centroids) !== String(b.centroids)) {
-    return notice("warn", "These results have different cells, so their spectra cannot be overlaid.");
+    return notice(
+      "warn",
+      "These results have different cells, so their spectra cannot be overlaid.",
+    );
   }
   if (Boolean(a.energy_unit) !== Boolean(b.energy_unit)) {
-    return notice("warn", "Only one of these results states its energy unit, so they share no axis.");
+    return notice(
+      "warn",
+      "Only one of these results states its energy unit, so they share no axis.",
+    );
   }
   const byShape = a.unit !== b.unit;
   const series = jobs.map((job, at) => {
     const { result } = job;
     const factor = IN_EV[result.energy_unit] / IN_EV[a.energy_unit];
-    const verdict = result.verdict === "ok" ? "" : ` (${VERDICTS[result.verdict].word.toLowerCase()})`;
+    const verdict =
+      result.verdict === "ok" ? "" : ` (${VERDICTS[result.verdict].word.toLowerCase()})`;
     return {
       result,
       name: `${LETTERS[at]}: ${jobName(job).replace(/(.{30}).{2,}/su, "$1…")}${verdict}`,
@@ -58,11 +72,18 @@ function overlay(jobs, signal) {
 }
 
 function integralTable(results) {
-  const columns = results.map((result) => new Map(integralRows(result, true).map((r) => [r.name, r])));
-  const titles = new Map(columns.flatMap((rows) => [...rows].map(([name, row]) => [name, row.title])));
-  const cells = (row) => (row ? [`${row.value} ${row.unit}`, h("span.muted", row.interval)] : ["–", ""]);
+  const columns = results.map(
+    (result) => new Map(integralRows(result, true).map((r) => [r.name, r])),
+  );
+  const titles = new Map(
+    columns.flatMap((rows) => [...rows].map(([name, row]) => [name, row.title])),
+  );
+  const cells = (row) =>
+    row ? [`${row.value} ${row.unit}`, h("span.muted", row.interval)] : ["–", ""];
   function ratio(name) {
-    const [a, b] = results.map((result) => result.verdict !== "upper_limit" && result.integrals[name]);
+    const [a, b] = results.map(
+      (result) => result.verdict !== "upper_limit" && result.integrals[name],
+    );
     return a?.value && b && a.unit === b.unit ? number(b.value / a.value, 3) : "–";
   }
   const rows = [...titles].map(([name, title]) => [

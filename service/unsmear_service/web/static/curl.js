@@ -37,7 +37,11 @@ export function showCommand(command) {
     h("h2", "The request as curl"),
     h("p", "Set ", h("code", "UNSMEAR_API_KEY"), " to your key before you run it."),
     area,
-    h("div.title", status, button("Close", () => dialog.close())),
+    h(
+      "div.title",
+      status,
+      button("Close", () => dialog.close()),
+    ),
   );
   document.body.append(dialog);
   dialog.showModal();

@@ -9,7 +9,9 @@ const CURVE = { line: { color: COLOURS.blue, width: 2 }, marker: { size: 5 }, sh
 
 function valueAxis(title, values) {
   const [low, high] = [smallest(values), largest(values)];
-  return low > 0 && high > 30 * low ? logAxis(title, low / 2, high * 2) : axis(title);
+  return low > 0 && high > 30 * low
+    ? logAxis(title, low / 2, high * 2)
+    : axis(title, { rangemode: "nonnegative" });
 }
 
 function mark(x, name) {
@@ -41,7 +43,11 @@ function miseFigure({ mise_scan: scan, regularization: chosen }) {
       { x, y: mise, mode: "lines+markers", hovertemplate, ...CURVE },
     ],
     layout: {
-      xaxis: logAxis("Regularisation λ", smallest([...x, chosen]) / 1.2, largest([...x, chosen]) * 1.2),
+      xaxis: logAxis(
+        "Regularisation λ",
+        smallest([...x, chosen]) / 1.2,
+        largest([...x, chosen]) * 1.2,
+      ),
       yaxis: valueAxis("MISE", mise),
       shapes: [mark(chosen, `Chosen: λ = ${number(chosen, 3)}`)],
     },
@@ -67,11 +73,13 @@ export function regularisationCard({ diagnostics }, signal) {
   );
 }
 
-function correlationFigure(z) {
+function correlationFigure(z, unconstrained) {
+  for (const bin of unconstrained) z[bin][bin] = null;
   const square = { constrain: "domain", showgrid: false };
   const heatmap = {
     type: "heatmap",
     z,
+    hoverongaps: false,
     zmin: -1,
     zmax: 1,
     colorscale: [
@@ -83,14 +91,16 @@ function correlationFigure(z) {
     colorbar: { thickness: 12, outlinewidth: 0, tickvals: [-1, 0, 1] },
     hovertemplate: "Bins %{x} and %{y}: %{z:.2f}<extra></extra>",
   };
-  return { traces: [heatmap], layout: { xaxis: axis("Bin", square), yaxis: axis("Bin", square) } };
+  const yaxis = axis("Bin", { ...square, scaleanchor: "x" });
+  return { traces: [heatmap], layout: { xaxis: axis("Bin", square), yaxis } };
 }
 
 /** A large matrix is not in the result, and is only fetched on request. */
 export function correlationCard({ id, result }, signal) {
   if (!result.bootstrap_std) return null;
   const title = "Correlation between bins";
-  const figure = (matrix) => drawn(title, correlationFigure(matrix), signal);
+  const figure = (matrix) =>
+    drawn(title, correlationFigure(matrix, result.unconstrained_bins), signal);
   if (result.correlation) return card(title, figure(result.correlation));
   const [place, messages] = [h("div"), h("div")];
   const load = action(messages, async () => {

@@ -65,13 +65,23 @@ export function switcher(legend, pairs, initial, onchange) {
 /** The first cell of each row is its heading. Wide tables scroll, by keyboard too. */
 export function table(caption, headings, rows, look = "") {
   const row = ([first, ...rest]) =>
-    h("tr", h("th", { scope: "row" }, first), rest.map((cell) => h("td", cell)));
+    h(
+      "tr",
+      h("th", { scope: "row" }, first),
+      rest.map((cell) => h("td", cell)),
+    );
   return h(
     "div.scroll",
     { tabindex: 0, role: "group", "aria-label": caption },
     h(
       `table${look}`,
-      h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          headings.map((text) => h("th", { scope: "col" }, text)),
+        ),
+      ),
       h("tbody", rows.map(row)),
     ),
   );
@@ -89,7 +99,11 @@ export const card = (title, ...content) => h("section.card", h("h2", title), con
 export const notice = (tone, ...content) =>
   h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" }, content);
 
-export const bullets = (texts) => h("ul.bullets", texts.map((text) => h("li", text)));
+export const bullets = (texts) =>
+  h(
+    "ul.bullets",
+    texts.map((text) => h("li", text)),
+  );
 
 /** Bad input, with the control in which to put it right. */
 export class InputError extends Error {
@@ -105,7 +119,7 @@ export function showError(place, error) {
   fill(place, message);
   const { control } = error;
   if (!control) return;
-  for (let outer = control; (outer = outer.parentElement?.closest("details")); ) outer.open = true;
+  for (let outer = control; (outer = outer.parentElement?.closest("details"));) outer.open = true;
   control.setAttribute("aria-invalid", "true");
   control.setAttribute("aria-errormessage", message.id);
   control.addEventListener("input", () => control.removeAttribute("aria-invalid"), { once: true });

@@ -48,6 +48,6 @@ async function filesIn(entry) {
   const reader = entry.createReader();
   const next = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
   const entries = [];
-  for (let batch; (batch = await next()).length; ) entries.push(...batch);
+  for (let batch; (batch = await next()).length;) entries.push(...batch);
   return Promise.all(entries.filter(isVisible).map(filesIn));
 }

@@ -16,14 +16,14 @@ export function schemaField(name, schema) {
     schema.default == null ? "Empty" : "“none”",
   );
   const hint = description.split("`").map((text, index) => (index % 2 ? h("code", text) : text));
+  const texts = () => inputs.map((input) => input.value.trim());
+  const isSet = () => texts().some(Boolean);
   return {
     element: labelled(h("code", name), control, hint),
     input: inputs[0],
     choices: types.flatMap((type) => type.enum ?? []),
-    value() {
-      const texts = inputs.map((input) => input.value.trim());
-      return texts.some(Boolean) ? typed(name, inputs[0], () => read(...texts)) : undefined;
-    },
+    isSet,
+    value: () => (isSet() ? typed(name, inputs[0], () => read(...texts())) : undefined),
   };
 }
 
@@ -85,7 +85,8 @@ function range(name) {
 function scalar(text, words, whole) {
   if (words.has(text.toLowerCase())) return words.get(text.toLowerCase());
   const value = parseNumber(text, whole);
-  if (whole && value > Number.MAX_SAFE_INTEGER) throw new Error("has more digits than a page keeps");
+  if (whole && value > Number.MAX_SAFE_INTEGER)
+    throw new Error("has more digits than a page keeps");
   return value;
 }
 

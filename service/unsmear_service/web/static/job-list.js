@@ -14,12 +14,19 @@ const HEADINGS = ["Overlay", "Job", "Outcome", "Method", "Submitted"];
 export async function jobListView({ show, signal }, query) {
   const selection = overlaySelection(query.getAll("overlay"));
   const [body, messages, empty] = [h("tbody"), h("div"), h("p.empty", { hidden: true })];
-  const more = button("Show older jobs", action(messages, () => load(cursor)));
-  const filters = filterForm(query, action(messages, applyFilters));
+  const more = button(
+    "Show older jobs",
+    action(messages, () => load(cursor)),
+  );
+  const filters = filterForm(query, applyFilters);
   let [cursor, rows, latestLoad] = ["", new Map(), 0];
 
   function page(from) {
-    const search = new URLSearchParams([...filters.values(), ["limit", PAGE_SIZE], ["cursor", from]]);
+    const search = new URLSearchParams([
+      ...filters.values(),
+      ["limit", PAGE_SIZE],
+      ["cursor", from],
+    ]);
     return call(`v1/jobs?${search}`, { signal });
   }
 
@@ -29,14 +36,26 @@ export async function jobListView({ show, signal }, query) {
     if (thisLoad !== latestLoad) return;
     if (!from) rows = new Map();
     for (const job of items) rows.set(job.id, jobRow(job, selection));
-    fill(body, [...rows.values()].map((row) => row.element));
+    fill(
+      body,
+      [...rows.values()].map((row) => row.element),
+    );
     [cursor, more.hidden, empty.hidden] = [next, !next, rows.size > 0];
-    fill(empty, filters.values().length ? "No job matches these filters." : "There are no jobs yet.");
+    fill(
+      empty,
+      filters.values().length ? "No job matches these filters." : "There are no jobs yet.",
+    );
   }
 
-  async function applyFilters() {
+  function applyFilters(event) {
+    event.preventDefault();
     history.replaceState(null, "", `#/jobs?${new URLSearchParams(filters.values())}`);
-    await load("");
+    reload();
+  }
+
+  function reload() {
+    fill(messages);
+    return load("").catch((error) => showError(messages, error));
   }
 
   /** One list tells of all that are still open; only those that have left it are fetched. */
@@ -50,8 +69,14 @@ export async function jobListView({ show, signal }, query) {
   }
 
   more.hidden = true;
-  await load("").catch((error) => showError(messages, error));
-  const head = h("thead", h("tr", HEADINGS.map((text) => h("th", { scope: "col" }, text))));
+  await reload();
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      HEADINGS.map((text) => h("th", { scope: "col" }, text)),
+    ),
+  );
   show(
     "Jobs",
     h("div.title", h("h1", "Jobs"), selection.element),
@@ -59,24 +84,36 @@ export async function jobListView({ show, signal }, query) {
   );
   while (!signal.aborted) {
     await pause(REFRESH_MILLISECONDS);
-    await refreshOpenJobs().catch((error) => error.mayPass || showError(messages, error));
+    await refreshOpenJobs().catch((error) => error.mayPass || reload());
   }
 }
 
 function filterForm(query, apply) {
   const select = (values, text) =>
-    h("select", options([["", "Any"], ...values.filter(Boolean).map((value) => [value, text(value)])]));
+    h(
+      "select",
+      options([["", "Any"], ...values.filter(Boolean).map((value) => [value, text(value)])]),
+    );
   const controls = Object.entries({
     label: textInput({ type: "search", placeholder: "name:text" }),
     status: select(choices("/v1/jobs", "status"), titled),
     verdict: select(choices("/v1/jobs", "verdict"), (verdict) => VERDICTS[verdict].word),
-    method: select(methods().map(({ name }) => name), methodName),
+    method: select(
+      methods().map(({ name }) => name),
+      methodName,
+    ),
   });
   for (const [name, control] of controls) control.value = query.get(name) ?? "";
   const fields = controls.map(([name, control]) => labelled(titled(name), control));
   const onchange = (event) => event.target.matches("select") && element.requestSubmit();
-  const element = h("form.filters", { role: "search", onsubmit: apply, onchange }, fields, h("button", "Filter"));
-  const values = () => controls.map(([name, { value }]) => [name, value]).filter(([, value]) => value);
+  const element = h(
+    "form.filters",
+    { role: "search", onsubmit: apply, onchange },
+    fields,
+    h("button", "Filter"),
+  );
+  const values = () =>
+    controls.map(([name, { value }]) => [name, value]).filter(([, value]) => value);
   return { element, values };
 }
 

@@ -79,7 +79,7 @@ function heading(job, { mayWrite }) {
     h(
       "div.title",
       h("h1", jobName(job)),
-      downloads.length > 0 && h("div.row", h("span.hint", "Download"), downloads),
+      downloads.length > 0 && h("div.row", h("span.hint.wide-only", "Download"), downloads),
     ),
     h(
       "div.title",
@@ -90,7 +90,8 @@ function heading(job, { mayWrite }) {
       ),
       h(
         "div.row",
-        job.result?.spectrum && h("a.button.small", { href: `#/jobs?overlay=${job.id}` }, "Overlay…"),
+        job.result?.spectrum &&
+          h("a.button.small", { href: `#/jobs?overlay=${job.id}` }, "Overlay…"),
         tool("Copy as curl", async () => showCommand(await repeatCommand(job.id))),
         mayWrite && hasEnded(job) && tool("Delete", () => remove(job.id)),
       ),
@@ -101,7 +102,9 @@ function heading(job, { mayWrite }) {
 
 function formatsOf({ result }) {
   if (!result) return [];
-  return result.spectrum ? choices("/v1/jobs/{id}/result", "format").reverse() : ["json"];
+  if (!result.spectrum) return ["json"];
+  const formats = choices("/v1/jobs/{id}/result", "format").reverse();
+  return formats.filter((format) => format !== "flu" || result.edges);
 }
 
 /** A plain link could only carry the key in its address. */

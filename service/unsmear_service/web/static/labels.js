@@ -8,7 +8,11 @@ export function labelEditor() {
 
   function add(name) {
     const place = rows.length + 1;
-    const key = textInput({ value: name, placeholder: "name", "aria-label": `Label ${place} name` });
+    const key = textInput({
+      value: name,
+      placeholder: "name",
+      "aria-label": `Label ${place} name`,
+    });
     const text = textInput({ placeholder: "text", "aria-label": `Label ${place} text` });
     rows.push([key, text]);
     list.append(h("div.pair", key, text));
@@ -19,7 +23,8 @@ export function labelEditor() {
     const labels = new Map();
     for (const [key, text] of rows.filter(([, text]) => text.value.trim())) {
       const name = key.value.trim();
-      if (!name || labels.has(name)) throw new InputError("Give each label a name of its own.", key);
+      if (!name || labels.has(name))
+        throw new InputError("Give each label a name of its own.", key);
       labels.set(name, text.value.trim());
     }
     return Object.fromEntries(labels);

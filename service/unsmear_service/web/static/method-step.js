@@ -13,10 +13,11 @@ export function methodStep() {
   // Methods share the controls of the options that they share.
   const { initial_spectrum: _, ...schemas } = Object.assign({}, ...offered.map((m) => m.options));
   const fields = Object.entries(schemas).map(([name, schema]) => [name, schemaField(name, schema)]);
-  const start = source("Start spectrum", START);
+  const start = source("Stored start spectrum", START);
   const [description, prominent, others] = [h("p.hint"), h("div.fields"), h("div.fields")];
   const titles = offered.map(({ name }) => [name, methodName(name)]);
   const choice = switcher("Method", titles, offered[0].name, draw);
+  const summary = h("summary");
   let detector;
 
   const method = () => offered.find(({ name }) => name === choice.value());
@@ -27,10 +28,24 @@ export function methodStep() {
   function draw() {
     // A pulse-height spectrum nearly always needs its noise cut off.
     const isProminent = ([name]) => name === "measured_range" && detector?.channel_edges;
-    const elements = (wanted) => fields.filter(applies).filter(wanted).map(([, f]) => f.element);
+    const elements = (wanted) =>
+      fields
+        .filter(applies)
+        .filter(wanted)
+        .map(([, f]) => f.element);
     fill(description, method().description);
     fill(prominent, elements(isProminent));
-    fill(others, elements((entry) => !isProminent(entry)));
+    fill(
+      others,
+      elements((entry) => !isProminent(entry)),
+    );
+    nameChangedOptions();
+  }
+
+  /** An option left from the job before must not act unseen. */
+  function nameChangedOptions() {
+    const changed = fields.filter(([, field]) => others.contains(field.element) && field.isSet());
+    fill(summary, "Options", changed.length > 0 && `: ${changed.map(([name]) => name).join(", ")}`);
   }
 
   draw();
@@ -39,8 +54,8 @@ export function methodStep() {
       "div.stack",
       h("div.row", choice.element, description),
       prominent,
-      h("details", h("summary", "Options"), others),
-      h("details", { ontoggle: start.refresh }, h("summary", "Expected shape"), start.element),
+      h("details", { oninput: nameChangedOptions }, summary, others),
+      h("details", { ontoggle: start.refresh }, h("summary", "Start spectrum"), start.element),
     ),
     setDetector(chosen) {
       detector = chosen;

@@ -90,7 +90,11 @@ function buildForm() {
 function introduction() {
   const messages = h("div");
   const examples = EXAMPLES.map(({ title, request }) =>
-    button(title, action(messages, () => submit(request())), ".small"),
+    button(
+      title,
+      action(messages, () => submit(request())),
+      ".small",
+    ),
   );
   const offer = h("div.row", h("span.hint", "Run an example"), examples);
   return [h("div.title", h("h1", "New unfolding"), offer), messages];

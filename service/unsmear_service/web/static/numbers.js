@@ -2,7 +2,8 @@
 
 const PLAIN = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const ONE_GROUP = /^[+-]?[1-9]\d{0,2}([.,])\d{3}$/;
-const GROUPED = /^([+-]?[1-9]\d{0,2}(?<mark>[\s'’.,])\d{3}(?:\k<mark>\d{3})*)(?!\k<mark>)([.,]\d+)?$/;
+const GROUPED =
+  /^([+-]?[1-9]\d{0,2}(?<mark>[\s'’.,])\d{3}(?:\k<mark>\d{3})*)(?!\k<mark>)([.,]\d+)?$/;
 const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 
 /** Either decimal mark is taken. Where one is to be `whole`, "5.300" is as doubtful as "5,300". */
@@ -36,7 +37,9 @@ export function number(value, digits = 4) {
   const scientific = value.toExponential(digits - 1);
   const [mantissa, exponent] = scientific.split("e").map((part, index) => (index ? +part : part));
   if (exponent > -4 && exponent < 6) {
-    return Number(scientific).toFixed(Math.max(digits - 1 - exponent, 0)).replace("-", "−");
+    return Number(scientific)
+      .toFixed(Math.max(digits - 1 - exponent, 0))
+      .replace("-", "−");
   }
   const raised = String(exponent).replace(/./g, (sign) => SUPERSCRIPTS[sign] ?? "⁻");
   return `${mantissa.replace("-", "−")}×10${raised}`;
@@ -45,7 +48,9 @@ export function number(value, digits = 4) {
 /** A count or a setting, which needs no trailing zeros. */
 export function exact(value) {
   if (!Number.isSafeInteger(value)) return String(Number(value.toPrecision(6)));
-  return Math.abs(value) < 1e4 ? String(value) : value.toLocaleString("en").replaceAll(",", "\u202f");
+  return Math.abs(value) < 1e4
+    ? String(value)
+    : value.toLocaleString("en").replaceAll(",", "\u202f");
 }
 
 export const percent = (share, decimals = 0) => `${(100 * share).toFixed(decimals)}%`;

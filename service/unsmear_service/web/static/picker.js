@@ -21,11 +21,14 @@ export function picker(label, kinds, { onchange = () => {}, list = allUploads } 
   async function refresh() {
     try {
       const lists = await Promise.all(kinds.map((kind) => list(kind)));
-      items = lists.flatMap((found, index) => found.map((item) => ({ ...item, kind: kinds[index] })));
+      items = lists.flatMap((found, index) =>
+        found.map((item) => ({ ...item, kind: kinds[index] })),
+      );
     } catch (error) {
       return showError(summary, error);
     }
-    const groupOf = (item) => (item.built_in ? "Built-in sphere sets" : titled(`stored ${item.kind}`));
+    const groupOf = (item) =>
+      item.built_in ? "Built-in sphere sets" : titled(`stored ${item.kind}`);
     const groups = [...new Set(items.map(groupOf))].map((group) => {
       const members = items.filter((item) => groupOf(item) === group);
       return h("optgroup", { label: group }, options(members.map((m) => [m.id, uploadName(m)])));
@@ -36,5 +39,11 @@ export function picker(label, kinds, { onchange = () => {}, list = allUploads } 
     else if (chosen) choose("");
   }
 
-  return { element: h("div.stack", labelled(label, select), summary), select, value, choose, refresh };
+  return {
+    element: h("div.stack", labelled(label, select), summary),
+    select,
+    value,
+    choose,
+    refresh,
+  };
 }

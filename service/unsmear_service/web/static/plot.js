@@ -14,7 +14,8 @@ export const COLOURS = {
 };
 
 /** Plotly reads some tags, links among them, in any text that it is given. */
-export const plain = (text) => String(text).replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+export const plain = (text) =>
+  String(text).replace(/[&<>%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
 export const translucent = (colour) => `${colour}33`;
 
@@ -23,6 +24,7 @@ export function axis(title, more = {}) {
     title: { text: plain(title), standoff: 8 },
     automargin: true,
     exponentformat: "power",
+    hoverformat: ".4~g",
     gridcolor: COLOURS.rule,
     linecolor: COLOURS.muted,
     showline: true,
@@ -53,7 +55,14 @@ export function band(x, low, high, colour, name) {
   const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip", legendgroup: name };
   return [
     { ...edge, y: low, showlegend: false },
-    { ...edge, y: high, name, showlegend: Boolean(name), fill: "tonexty", fillcolor: translucent(colour) },
+    {
+      ...edge,
+      y: high,
+      name,
+      showlegend: Boolean(name),
+      fill: "tonexty",
+      fillcolor: translucent(colour),
+    },
   ];
 }
 

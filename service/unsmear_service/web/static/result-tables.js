@@ -21,8 +21,13 @@ export function budgetTable(result) {
     bar.style.setProperty("--share", percent(value));
     return bar;
   }
-  const cells = rows.map(({ title, budget }) => [title, ...sources.map((name) => share(budget[name]))]);
-  return rows.length > 0 && table("Budget", ["Quantity", ...sources.map(titled)], cells, ".figures");
+  const cells = rows.map(({ title, budget }) => [
+    title,
+    ...sources.map((name) => share(budget[name])),
+  ]);
+  return (
+    rows.length > 0 && table("Budget", ["Quantity", ...sources.map(titled)], cells, ".figures")
+  );
 }
 
 export function binTable(result) {
@@ -39,7 +44,11 @@ export function binTable(result) {
     const value = result.verdict === "upper_limit" ? `< ${number(high[bin])}` : number(content);
     return [value, `${number(low[bin])} to ${number(high[bin])}`];
   }
-  const rows = result.spectrum.map((content, bin) => [bin, ...placeOf(bin), ...figures(content, bin)]);
+  const rows = result.spectrum.map((content, bin) => [
+    bin,
+    ...placeOf(bin),
+    ...figures(content, bin),
+  ]);
   const headings = ["Bin", ...places, withUnit("Content", result.unit), intervalName(result)];
   return table("Bins", headings, rows, ".figures");
 }

@@ -5,7 +5,13 @@ import { correlationCard, regularisationCard } from "./diagnostics.js";
 import { bullets, card, disclosure, h, notice } from "./dom.js";
 import { fitFigure } from "./fit-plot.js";
 import { COLOURS, drawn } from "./plot.js";
-import { binTable, budgetTable, channelTable, integralTable, provenanceList } from "./result-tables.js";
+import {
+  binTable,
+  budgetTable,
+  channelTable,
+  integralTable,
+  provenanceList,
+} from "./result-tables.js";
 import { spectrumPlot } from "./spectrum-plot.js";
 import { VERDICTS, integralRows, intervalName, verdictDetail } from "./wording.js";
 
@@ -42,7 +48,12 @@ export function resultSections(job, signal) {
       ),
       card(
         "Measured and fitted",
-        drawn("Measured and fitted readings, and residuals", fitFigure(result.fit), signal, ".taller"),
+        drawn(
+          "Measured and fitted readings, and residuals",
+          fitFigure(result.fit),
+          signal,
+          ".taller",
+        ),
         disclosure("Channels as a table", () => channelTable(result)),
       ),
     ),
@@ -74,7 +85,10 @@ function headlineFigures(result) {
 
 function assumptionsCard({ assumptions }) {
   const messages = assumptions.map(({ message }) => message);
-  return card("Assumptions", messages.length ? bullets(messages) : h("p.hint", "None were needed."));
+  return card(
+    "Assumptions",
+    messages.length ? bullets(messages) : h("p.hint", "None were needed."),
+  );
 }
 
 function identificationSections(result) {

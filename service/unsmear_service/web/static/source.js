@@ -14,7 +14,8 @@ export function source(label, kinds, onchange = () => {}) {
       return [kind, new Upload(kind, { onchange: report })];
     }),
   );
-  const forgetFiles = () => Object.values(uploads).forEach((upload) => upload.isEmpty || upload.take([]));
+  const forgetFiles = () =>
+    Object.values(uploads).forEach((upload) => upload.isEmpty || upload.take([]));
   const stored = picker(label, names, {
     onchange(chosen) {
       if (chosen) forgetFiles();

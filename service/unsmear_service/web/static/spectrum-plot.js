@@ -25,11 +25,16 @@ export function spectrumPlot(series, unit, signal) {
     bin: inCells ? "Content" : "Per bin",
   };
   const ways = [
-    allowsLethargy && ["lethargy", "Per lethargy"],
+    allowsLethargy && (logBins || energyUnit) && ["lethargy", "Per lethargy"],
     ["energy", energyUnit ? "Per energy" : "Density"],
     ["bin", "Per bin"],
   ].filter(Boolean);
-  const per = switcher("Spectrum shown", ways, inCells ? "bin" : logBins ? "lethargy" : "energy", reset);
+  const per = switcher(
+    "Spectrum shown",
+    ways,
+    inCells ? "bin" : logBins ? "lethargy" : "energy",
+    reset,
+  );
   const logY = h("input", { type: "checkbox", onchange: redraw });
   const { element, draw } = plot("The spectrum with its interval", signal, ".tall");
 
@@ -50,7 +55,7 @@ export function spectrumPlot(series, unit, signal) {
       layout: {
         xaxis: logX() ? logAxis(xTitle, ...range) : axis(xTitle, { range }),
         yaxis: valueAxis(withUnit(titles[per.value()], unit), all, logY.checked),
-        shapes: all.flatMap(unmeasuredShapes),
+        shapes: unmeasuredShapes(all),
         hovermode: "x",
         showlegend: true,
       },
@@ -71,12 +76,23 @@ function curveOf({ result, edges, scale = 1, ...rest }, per, logX) {
     );
   const [best, low, high] = [result.spectrum, result.ci_low, result.ci_high].map(shown);
   const isLimit = result.verdict === "upper_limit" && Boolean(high);
-  return { ...rest, result, edges: drawnEdges, logX, line: isLimit ? high : best, low, high, isLimit };
+  return {
+    ...rest,
+    result,
+    edges: drawnEdges,
+    logX,
+    line: isLimit ? high : best,
+    low,
+    high,
+    isLimit,
+  };
 }
 
 function wantsLogScale({ line, low = line, isLimit }) {
   const measured = line.filter((value) => value !== null);
-  return !isLimit && spansDecades(measured) && low.filter((v) => v > 0).length > 0.8 * measured.length;
+  return (
+    !isLimit && spansDecades(measured) && low.filter((v) => v > 0).length > 0.8 * measured.length
+  );
 }
 
 function valueAxis(title, curves, logarithmic) {
@@ -128,10 +144,16 @@ function lineTrace({ edges, line, colour, name, isLimit }) {
 function hoverTrace({ result, edges, line, low, high, logX, isLimit, colour }) {
   const middle = (a, b) => (logX ? Math.sqrt(a * b) : (a + b) / 2);
   function describe(value, bin) {
-    const place = result.edges ? `${number(edges[bin])} to ${number(edges[bin + 1])}` : `Cell ${bin}`;
+    const place = result.edges
+      ? `${number(edges[bin])} to ${number(edges[bin + 1])}`
+      : `Cell ${bin}`;
     if (value === null) return [place, "not measured"];
     if (isLimit || !high) return [place, `${isLimit ? "< " : ""}${number(value)}`];
-    return [place, number(value), `${intervalName(result)}: ${number(low[bin])} to ${number(high[bin])}`];
+    return [
+      place,
+      number(value),
+      `${intervalName(result)}: ${number(low[bin])} to ${number(high[bin])}`,
+    ];
   }
   return {
     x: line.map((_, bin) => middle(edges[bin], edges[bin + 1])),
@@ -145,21 +167,24 @@ function hoverTrace({ result, edges, line, low, high, logX, isLimit, colour }) {
   };
 }
 
-function unmeasuredShapes({ result, edges, bandName, name }) {
-  return stretches(result)
-    .filter(({ measured }) => !measured)
-    .map(({ start, end }, index) => ({
-      type: "rect",
-      x0: edges[start],
-      x1: edges[end],
-      yref: "paper",
-      y0: 0,
-      y1: 1,
-      layer: "below",
-      fillcolor: translucent(COLOURS.muted),
-      line: { width: 0 },
-      name: bandName ? "Not measured" : plain(`Not measured in ${name}`),
-      showlegend: index === 0,
-      legendrank: 1002,
-    }));
+function unmeasuredShapes(curves) {
+  const gaps = curves.flatMap(({ result, edges }) =>
+    stretches(result)
+      .filter(({ measured }) => !measured)
+      .map(({ start, end }) => ({ x0: edges[start], x1: edges[end] })),
+  );
+  return gaps.map((gap, index) => ({
+    ...gap,
+    type: "rect",
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    layer: "below",
+    fillcolor: translucent(COLOURS.muted),
+    opacity: 1 / curves.length,
+    line: { width: 0 },
+    name: "Not measured",
+    showlegend: index === 0,
+    legendrank: 1002,
+  }));
 }

@@ -37,11 +37,16 @@ export function sphereFiles(files, channels) {
   function value() {
     const unnamed = used().find(({ sphere }) => !sphere.value.trim());
     if (unnamed) {
-      throw new InputError(`Name the sphere of ${unnamed.file.name}, or leave it out.`, unnamed.sphere);
+      throw new InputError(
+        `Name the sphere of ${unnamed.file.name}, or leave it out.`,
+        unnamed.sphere,
+      );
     }
     const spheres = (wanted) => {
       const chosen = used().filter(({ role }) => role.value === wanted);
-      return JSON.stringify(Object.fromEntries(chosen.map((r) => [r.file.name, r.sphere.value.trim()])));
+      return JSON.stringify(
+        Object.fromEntries(chosen.map((r) => [r.file.name, r.sphere.value.trim()])),
+      );
     };
     return {
       files: used().map(({ file }) => file),

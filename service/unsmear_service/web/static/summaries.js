@@ -38,7 +38,8 @@ function detector(stored, answer) {
     ),
     channels?.length <= FEW_CHANNELS && h("p.hint", channels.join(", ")),
     stored.built_in && h("p.hint", "This describes that laboratory’s own counter, not yours."),
-    !givesDose && h("p.hint", "No dose: that needs a neutron response in cm², with an energy unit."),
+    !givesDose &&
+      h("p.hint", "No dose: that needs a neutron response in cm², with an energy unit."),
     !givesDose && mayGiveDose && answer && button("It is for neutrons, in cm²", declare, ".small"),
   ];
 }
@@ -75,7 +76,7 @@ function measurement(stored) {
       dead != null && `dead time up to ${percent(largest(flat(dead)), 1)}`,
       background && "with a background",
     ),
-    values.length <= FEW_CHANNELS && readings(stored, quantity),
+    values.length <= FEW_CHANNELS && !stored.channel_edges && readings(stored, quantity),
   ];
 }
 

@@ -13,8 +13,8 @@ const TITLES = {
   ...Object.fromEntries(QUANTITIES),
   uncertainties: "Uncertainty",
   live_time: "Live time (s)",
-  background: "Background counts",
-  background_time: "Background time (s)",
+  background: "Background",
+  background_time: "Its time (s)",
 };
 
 /** `ontable` gets whatever is pasted that is more than one cell. */
@@ -39,7 +39,11 @@ export function typedReadings(ontable) {
   function columns() {
     if (quantity.value === "rates") return ["rates", "uncertainties"];
     if (quantity.value === "net_counts") return ["net_counts", "uncertainties", "live_time"];
-    return ["counts", "live_time", ...(hasBackground.checked ? ["background", "background_time"] : [])];
+    return [
+      "counts",
+      "live_time",
+      ...(hasBackground.checked ? ["background", "background_time"] : []),
+    ];
   }
 
   const nameOf = (column, channel) => `${TITLES[column]}, ${channel}`;
@@ -59,7 +63,7 @@ export function typedReadings(ontable) {
     fill(
       grid,
       table("Readings", ["Channel", ...columns().map((column) => TITLES[column])], rows, ".entry"),
-      h("p.hint", "Leave the row of a channel that you did not use empty."),
+      h("p.hint", "Leave a row empty to leave its channel out."),
     );
     showInheritedTimes();
   }
@@ -112,7 +116,10 @@ export function typedReadings(ontable) {
     const measurement = Object.fromEntries(own.map((column) => [column, read(column, used)]));
     const blank = columns().includes("background") ? filled("background", used) : [];
     if (!blank.length) return measurement;
-    const background = { counts: read("background", blank), live_time: read("background_time", blank) };
+    const background = {
+      counts: read("background", blank),
+      live_time: read("background_time", blank),
+    };
     return { ...measurement, background };
   }
 

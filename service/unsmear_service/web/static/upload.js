@@ -14,9 +14,13 @@ const MOST_LISTED_FILES = 24;
 export class Upload {
   element = h("div.upload", { hidden: true, onkeydown: (event) => this.#readOnEnter(event) });
   #names = h("div.row");
-  #outcome = h("div", { "aria-live": "polite" });
+  #outcome = h("div", { "aria-live": "polite", tabindex: -1 });
   #questions = h("div.questions");
-  #again = h("div.row", button("Read again", () => this.#read(), ".primary.small"));
+  #picks = h("div.row");
+  #again = h(
+    "div.row",
+    button("Read again", () => this.#read(), ".primary.small"),
+  );
   #files = [];
   #fields = new Map();
   #spheres = null;
@@ -42,7 +46,10 @@ export class Upload {
     this.#fields = new Map(
       Object.entries(uploadFields(this.kind)).map(([name, s]) => [name, schemaField(name, s)]),
     );
-    const rest = h("div.fields", [...this.#fields.values()].map((field) => field.element));
+    const rest = h(
+      "div.fields",
+      [...this.#fields.values()].map((field) => field.element),
+    );
     const details = h("details", h("summary", "Add what the file does not say"), rest);
     fill(this.element, this.#names, this.#outcome, fill(this.#questions), details, this.#again);
     this.#stored = null;
@@ -118,16 +125,22 @@ export class Upload {
     const { files = this.#files, ...mapped } = this.#spheres?.value() ?? {};
     const form = new FormData();
     for (const file of files) form.append("file", file);
-    for (const entry of Object.entries({ ...valuesOf(this.#fields), ...mapped })) form.set(...entry);
+    for (const entry of Object.entries({ ...valuesOf(this.#fields), ...mapped }))
+      form.set(...entry);
     return form;
   }
 
   #accept(stored) {
     if (this.#stored && !this.#isUsed) this.#discard(this.#stored);
     [this.#stored, this.#isUsed, this.#isCurrent] = [stored, false, true];
+    // The button that was pressed is about to go.
+    if (this.element.querySelector("button:focus")) this.#outcome.focus({ preventScroll: true });
     this.#again.hidden = true;
-    for (const picks of this.#questions.querySelectorAll(".picks")) picks.remove();
-    fill(this.#outcome, summaryOf(this.kind, stored, (answers) => this.#answer(answers)));
+    this.#picks.remove();
+    fill(
+      this.#outcome,
+      summaryOf(this.kind, stored, (answers) => this.#answer(answers)),
+    );
     this.onchange(stored);
   }
 
@@ -156,9 +169,8 @@ export class Upload {
     const picks = this.#suggestions(name, error.reason).map(([value, text]) =>
       button(text, () => this.#answer({ [name]: value }), ".small"),
     );
-    for (const earlier of this.#questions.querySelectorAll(".picks")) earlier.remove();
-    this.#questions.prepend(h("div.row.picks", picks), field.element);
-    field.input.focus();
+    this.#questions.prepend(fill(this.#picks, picks), field.element);
+    if (!document.activeElement.matches("input, textarea")) field.input.focus();
   }
 
   #suggestions(name, reason) {

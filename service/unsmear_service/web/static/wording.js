@@ -5,7 +5,10 @@ import { number } from "./numbers.js";
 const METHODS = { "mlem-bs": "MLEM-BS", "entropy-mise": "Entropy-MISE" };
 const SHAPES = /^(mean_energy|(thermal|epithermal|fast)_fraction)$/;
 const EFFECTIVE_DOSE = /^effective_dose_(ap|pa|llat|rlat|rot|iso)$/;
-const MICROSIEVERT_HOURS = 3600e-6; // In one pSv/s.
+const PRACTICAL_UNITS = new Map([
+  ["pSv/s", [3600e-6, "µSv/h"]],
+  ["pSv", [1e-6, "µSv"]],
+]);
 
 export const VERDICTS = {
   ok: { tone: "good", word: "Acceptable fit", headline: "Acceptable fit" },
@@ -30,7 +33,8 @@ export function withUnit(title, unit) {
   return unit.includes("(") ? `${title}, ${unitText(unit)}` : `${title} (${unitText(unit)})`;
 }
 
-export const intervalName = (result) => `${+(100 * (1 - result.ci_alpha)).toPrecision(10)}% interval`;
+export const intervalName = (result) =>
+  `${+(100 * (1 - result.ci_alpha)).toPrecision(10)}% interval`;
 
 export const hasEnded = (job) => !["queued", "running"].includes(job.status);
 
@@ -39,7 +43,8 @@ export const jobName = (job) =>
 
 export function verdictDetail({ fit, verdict }) {
   const chance = fit.p_value >= 1e-6 ? `= ${number(fit.p_value, 2)}` : "< 10⁻⁶";
-  const named = (lead, channels) => channels.length && `${lead}: ${channels.slice(0, 10).join(", ")}.`;
+  const named = (lead, channels) =>
+    channels.length && `${lead}: ${channels.slice(0, 10).join(", ")}.`;
   return [
     `χ² = ${number(fit.chi2)} for ${fit.degrees_of_freedom.toFixed(1)} degrees of freedom,`,
     `p ${chance}.`,
@@ -59,19 +64,19 @@ function integralTitle(name) {
   return name === "total" || SHAPES.test(name) ? titled(name) : name;
 }
 
-/** Each integral as text, H*(10) first. With `practical`, dose rates are in µSv/h. */
+/** Each integral as text, H*(10) first. With `practical`, doses are in µSv or µSv/h. */
 export function integralRows(result, practical) {
   const entries = Object.entries(result.integrals);
   entries.sort(([a], [b]) => (b === "h10") - (a === "h10"));
   return entries.map(([name, { value, ci_low: low, ci_high: high, unit, budget }]) => {
-    const converted = practical && unit === "pSv/s";
-    const shown = (figure) => number(figure * (converted ? MICROSIEVERT_HOURS : 1));
+    const [factor, shownUnit] = (practical && PRACTICAL_UNITS.get(unit)) || [1, unitText(unit)];
+    const shown = (figure) => number(figure * factor);
     const row = {
       name,
       title: integralTitle(name),
       value: shown(value),
       interval: high === null ? "not computed" : `${shown(low)} to ${shown(high)}`,
-      unit: converted ? "µSv/h" : unitText(unit),
+      unit: shownUnit,
       budget,
     };
     if (result.verdict !== "upper_limit") return row;
