@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StrictBool, StringConstraints, model_validator
 from sqlalchemy import Connection, RowMapping, bindparam, delete, func, insert, select, update
 
 from unsmear.errors import InputError
@@ -25,7 +25,7 @@ _KEY_FROM_ENVIRONMENT = "key_environment"
 _TOPIC = "unsmear accounts"
 
 Role = Literal["read", "submit", "admin"]
-_Count = Annotated[int, Field(ge=1, le=2**53)]
+_Count = Annotated[int, Field(ge=1, le=2**53, strict=True)]
 
 _CALLER = (
     select(*keys.c["id", "project", "role", "server_admin"], projects.c.max_requests_per_second)
@@ -41,7 +41,7 @@ class Limits(Model):
     """Jobs that have not ended."""
     max_storage_bytes: _Count | None = None
     """Uploads, requests and results together."""
-    max_requests_per_second: Annotated[float, Field(ge=0.01, le=1e9)] | None = None
+    max_requests_per_second: Annotated[float, Field(ge=0.01, le=1e9, strict=True)] | None = None
     """Ten seconds' worth may come at once."""
 
 
@@ -75,7 +75,7 @@ class NewKey(Model):
     project's keys."""
     name: Name | None = None
     """Who or what holds it."""
-    server_admin: bool = False
+    server_admin: StrictBool = False
     """With the role `admin`: it also manages every project, and shares detectors."""
 
     @model_validator(mode="after")

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import logging
 import zlib
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,9 @@ _MAX_FIELD_BYTES = 2**20
 _PIECE_BYTES = 2**20
 # What each costs in memory once parsed, in units of a number.
 _JSON_WEIGHTS = {b",": 1, b"[": 2, b"{": 6, b'"': 1}
+
+# It logs as an error what it also raises, though a broken form is the caller's to hear of.
+logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
 
 
 @dataclass(frozen=True)

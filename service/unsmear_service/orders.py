@@ -15,7 +15,7 @@ MAX_BATCH = 1000
 class Order(Model):
     """What only a service can do for a job."""
 
-    expires_after: Annotated[float, Field(ge=1, le=1e10)] | None = None
+    expires_after: Annotated[float, Field(ge=1, le=1e10, strict=True)] | None = None
     """Delete the job this many seconds after it ends."""
     callback_url: Annotated[str, StringConstraints(max_length=2000)] | None = None
     """Where to post a signed message when the job ends. The administrator must allow its host."""

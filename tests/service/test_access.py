@@ -100,6 +100,10 @@ def test_a_projects_admin_is_not_the_servers(server):
         http.post("/v1/detectors?shared=true", json=smearing(5, 4)[0]),
     ):
         problem(answer, 403, "forbidden")
+    assert (
+        refusal(http.post(f"{own}/keys", json={"role": "admin", "server_admin": 0}))[0]
+        == "server_admin"
+    )
     issued = http.post(f"{own}/keys", json={"role": "submit"}).json()
     me = read(server.client(issued["key"]), "/v1/me")
     assert (me["project"], me["role"], me["server_admin"]) == (http.project, "submit", False)

@@ -150,6 +150,7 @@ def test_a_result_downloads_in_each_format(server, format, media_type, mark):
     [
         ({"method": "mlem"}, "method", "mlem-bs"),
         ({"expire_after": 5}, "expire_after", "'expires_after'"),
+        ({"expires_after": True}, "expires_after", "number"),
         ({"lables": {}}, "lables", "'labels'"),
         ({"options": {"n_boostrap": 5}}, "options.n_boostrap", "'n_bootstrap'"),
         ({"options": {"beta": 1, "beta_relative": 1}}, "options.beta", "not both"),
