@@ -24,6 +24,7 @@ from validation.entropy_cases import (
 
 # None of these seeds had a part in settling the default.
 FIRST_SEED = 100
+SIMULATED = 300_000
 GROUPS = [
     ("The paper's detector", PAPER, PAPER_BINS, TUNED),
     ("The paper's detector, unseen shapes", PAPER, PAPER_BINS, UNSEEN),
@@ -36,7 +37,7 @@ def bayesian(setup: Setup, result: Result) -> tuple[Floats, Floats]:
     """PyUnfold at its defaults on a result's bins: the contents, and their standard errors."""
     fit = result.fit
     detector = identify(
-        setup.simulation(),
+        setup.simulation(SIMULATED),
         true_edges=result.edges,
         measured_edges=np.append(fit.channel_low, fit.channel_high[-1]),
     )
@@ -57,7 +58,7 @@ def one_sample(setup: Setup, bins: dict[str, int], shape: str, events: int, seed
     """The ISE, coverage and mean width of the default, the published recipe and PyUnfold."""
     measurement = setup.measurement(shape, events, seed)
     default, published = (
-        setup.unfold(measurement, recipe=recipe, random_state=seed, **bins)
+        setup.unfold(measurement, SIMULATED, recipe=recipe, random_state=seed, **bins)
         for recipe in ("calibrated", "published")
     )
     contents, errors = bayesian(setup, default)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 
+from unsmear.identification.cells import closed_bins
 from unsmear.identification.kmeans import MOST_SINGLE_VALUES, cluster_table, cut_axis
 from unsmear.identification.voronoi import cell_volumes
 
@@ -31,6 +32,15 @@ def test_many_values_in_runs_reach_the_optimum_of_single_values():
     values = np.append(random.normal(0, 1, 4 * MOST_SINGLE_VALUES), random.exponential(2, 20_000))
     found = np.digitize(values, cut_axis(values, None, 19).inner_edges)
     assert scatter(values, found) < scatter(values, ckmeans(values, 19).labels) * (1 + 1e-6)
+
+
+@given(st.lists(st.integers(-3, 300), max_size=30), st.sampled_from([2, 5, 129, 130, 131, 280]))
+def test_an_event_on_an_edge_belongs_to_the_bin_above_but_for_the_last(values, count):
+    edges = np.arange(float(count))
+    found = closed_bins(edges).locate(np.array([*values, np.nan]))
+    assert (
+        np.bincount(found, minlength=count)[:-1].tolist() == np.histogram(values, edges)[0].tolist()
+    )
 
 
 def test_a_weight_of_two_is_two_events():

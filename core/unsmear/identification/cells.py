@@ -10,6 +10,9 @@ from unsmear.arrays import Floats, Indices, Mask
 from unsmear.detector import Detector
 from unsmear.errors import InputError
 
+# Comparing a cached block with every edge beats a binary search, whose branches cannot be foreseen.
+_FEW_EDGES, _BLOCK = 128, 32_768
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -36,7 +39,7 @@ class Cells:
         table = as_table(events)
         inside = ~np.isnan(table[:, 0]) if self.box is None else in_box(table, self.box)
         if self.edges is not None:
-            cells = np.searchsorted(self.edges[1:-1], table[:, 0], side="right")
+            cells = _edges_below(self.edges[1:-1], table[:, 0])
             cells[~inside] = self.size
             return cells
         scales = 1.0 if self.scales is None else self.scales
@@ -51,6 +54,18 @@ class Cells:
             return f"{index} ({self.edges[index]:g} to {self.edges[index + 1]:g})"
         centroid = cast(Floats, self.centroids)[index]
         return f"{index} (around {', '.join(f'{value:g}' for value in centroid)})"
+
+
+def _edges_below(edges: Floats, values: Floats) -> Indices:
+    """How many edges each value has reached."""
+    if len(edges) > _FEW_EDGES:
+        return np.searchsorted(edges, values, side="right")
+    counts = np.zeros(len(values), dtype=np.uint8)
+    for first in range(0, len(values), _BLOCK):
+        block, own = values[first : first + _BLOCK], counts[first : first + _BLOCK]
+        for edge in edges:
+            own += (block >= edge).view(np.uint8)
+    return counts.astype(np.intp)
 
 
 def closed_bins(edges: Floats) -> Cells:

@@ -30,7 +30,13 @@ def fit_impulses(
     row for each outcome. Events whose ``bins`` lie past the last are left out.
     """
     wanted = max(_FEWEST_IMPULSES, _IMPULSES_PER_BIN * cells.size) * cells.dimensions**2
-    per_axis = int(np.ceil((wanted / 2) ** (1 / cells.dimensions)))
+    # Each of the two grids has a window more along every axis, for its offset.
+    affordable = int((_MOST_TABLE_CELLS / 2 / len(migration)) ** (1 / cells.dimensions)) - 1
+    per_axis = min(int(np.ceil((wanted / 2) ** (1 / cells.dimensions))), affordable)
+    if per_axis**cells.dimensions < 2 * cells.size:
+        raise InputError(
+            "options.identification", "there are too many bins for 'impulses'; take 'migration'"
+        )
     windows = _Windows(per_axis, cells, len(migration))
     box = np.array([np.nanmin(truth, axis=0), np.nanmax(truth, axis=0)])
     for first in range(0, len(bins), _BLOCK):
@@ -58,10 +64,6 @@ class _Windows:
     def __init__(self, per_axis: int, cells: Cells, outcomes: int) -> None:
         self._per_axis, self._grids = per_axis, (2, *[per_axis + 1] * cells.dimensions)
         count = int(np.prod(self._grids))
-        if count * outcomes > _MOST_TABLE_CELLS:
-            raise InputError(
-                "options.identification", "there are too many bins for 'impulses'; take 'migration'"
-            )
         self._by_bin = sparse.csr_array((count, cells.size), dtype=np.float64)
         self._by_outcome = np.zeros((count, outcomes))
         self._squares = np.zeros(count)
