@@ -16,17 +16,19 @@ REFUSAL = re.compile(r"Failed to load resource: .* status of (401|422)")
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """Not for the whole session: Playwright holds this thread's event loop while it runs."""
+def tab():
+    """Tests share it, as a new tab compiles the plotting library afresh.
+
+    Not for the whole session: Playwright holds this thread's event loop while it runs.
+    """
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     playwright.expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
-        launched = driver.chromium.launch(executable_path=chromium, args=FLAGS)
-        # One context, so that its cache keeps the plotting library. Each tab has its own key.
-        yield launched.new_context(viewport={"width": 1280, "height": 900}, locale="en-GB")
-        launched.close()
+        browser = driver.chromium.launch(executable_path=chromium, args=FLAGS)
+        yield browser.new_page(locale="en-GB")
+        browser.close()
 
 
 @pytest.fixture
@@ -37,17 +39,22 @@ def project(server):
 
 
 @pytest.fixture
-def visitor(browser, server, project):
-    """A tab that is not signed in. It may log no error, and reach no other origin."""
-    page = browser.new_page()
-    page.set_default_timeout(30_000)
+def visitor(tab, server, project):
+    """A fresh page that is not signed in. It may log no error, and reach no other origin."""
     messages, addresses = [], []
-    page.on("console", lambda line: line.type == "error" and messages.append(line.text))
-    page.on("pageerror", lambda error: messages.append(error.stack))
-    page.on("request", lambda request: addresses.append(request.url))
-    page.goto(server.url, wait_until="commit")
-    yield page
-    page.close()
+    listeners = {
+        "console": lambda line: line.type == "error" and messages.append(line.text),
+        "pageerror": lambda error: messages.append(error.stack),
+        "request": lambda request: addresses.append(request.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 1280, "height": 900})
+    tab.goto(server.url)
+    yield tab
+    tab.evaluate("localStorage.clear(); sessionStorage.clear()")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert [text for text in messages if not REFUSAL.match(text)] == []
     own = (f"{server.url}/", f"blob:{server.url}/", "data:")
     assert [url for url in addresses if not url.startswith(own) or project.key in url] == []

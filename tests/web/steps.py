@@ -10,18 +10,24 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
-def upload(page, step, *files):
-    """Each file is a path, or a name and its text. Returns that step of the form."""
+def upload(page, step, path):
+    """Returns that step of the form."""
     region = page.get_by_role("region", name=step)
-    payloads = [
-        file
-        if isinstance(file, Path)
-        else {"name": file[0], "mimeType": "text/plain", "buffer": file[1].encode()}
-        for file in files
-    ]
     with page.expect_file_chooser() as chooser:
         press(region, "Choose files")
-    chooser.value.set_files(payloads)
+    chooser.value.set_files(path)
+    return region
+
+
+def drop(page, step, name, text):
+    script = """([name, text]) => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([text], name));
+        return transfer;
+    }"""
+    region = page.get_by_role("region", name=step)
+    dragged = {"dataTransfer": page.evaluate_handle(script, [name, text])}
+    region.locator(".drop").dispatch_event("drop", dragged)
     return region
 
 

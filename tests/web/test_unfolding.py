@@ -9,6 +9,7 @@ from tests.web.steps import (
     COUNTS,
     EXAMPLES,
     download,
+    drop,
     go,
     plot,
     press,
@@ -125,13 +126,13 @@ def test_a_pasted_table_is_read_by_the_server_with_the_latest_answers(page, proj
 
 def test_a_square_response_is_asked_for_its_orientation(page, project):
     matrix = "0.7,0.1,0\n0.2,0.6,0.3\n0,0.2,0.5\n"
-    step = upload(page, "Detector", ("square.csv", matrix))
+    step = drop(page, "Detector", "square.csv", matrix)
     expect(step.get_by_role("status")).to_contain_text("energies")
     step.get_by_label("energies", exact=True).fill("0,5; 1,5; 2,5")
     page.keyboard.press("Enter")
     press(step, "channel columns")
     expect(step).to_contain_text("3 bins")
-    upload(page, "Measurement", ("counts.csv", "counts\n420\n610\n330\n"))
+    drop(page, "Measurement", "counts.csv", "counts\n420\n610\n330\n")
     unfold(page, project)
     detector = shown_job(page, project, "/request")["detector"]
     assert detector["energies"] == [0.5, 1.5, 2.5]

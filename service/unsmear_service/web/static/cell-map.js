@@ -16,7 +16,7 @@ export function cellMap(result, signal) {
   );
   const unconstrained = new Set(result.unconstrained_bins);
   const measured = [...density.keys()].filter((cell) => !unconstrained.has(cell));
-  const size = Math.min(26, Math.max(4, 170 / Math.sqrt(density.length)));
+  const size = Math.min(26, Math.max(4, Math.min(170, innerWidth / 4) / Math.sqrt(density.length)));
   const { element, draw } = plot(`${title}, at each cell’s centroid`, signal, ".tall");
 
   const dots = (cells, describe, more) => ({

@@ -78,8 +78,7 @@ function integralTable(results) {
   const titles = new Map(
     columns.flatMap((rows) => [...rows].map(([name, row]) => [name, row.title])),
   );
-  const cells = (row) =>
-    row ? [`${row.value} ${row.unit}`, h("span.muted", row.interval)] : ["–", ""];
+  const cell = (row) => (row ? [`${row.value} ${row.unit}`, h("p.hint", row.interval)] : "–");
   function ratio(name) {
     const [a, b] = results.map(
       (result) => result.verdict !== "upper_limit" && result.integrals[name],
@@ -88,9 +87,9 @@ function integralTable(results) {
   }
   const rows = [...titles].map(([name, title]) => [
     title,
-    ...columns.flatMap((column) => cells(column.get(name))),
+    ...columns.map((column) => cell(column.get(name))),
     ratio(name),
   ]);
-  const headings = results.flatMap((result, at) => [LETTERS[at], intervalName(result)]);
+  const headings = results.map((result, at) => `${LETTERS[at]}, ${intervalName(result)}`);
   return table("Integrals", ["Quantity", ...headings, "B / A"], rows, ".figures");
 }

@@ -39,7 +39,7 @@ export const intervalName = (result) =>
 export const hasEnded = (job) => !["queued", "running"].includes(job.status);
 
 export const jobName = (job) =>
-  Object.values(job.labels).filter(Boolean).slice(0, 2).join(" · ") || `Job ${job.id}`;
+  Object.values(job.labels).filter(Boolean).slice(0, 2).join(" · ") || job.id;
 
 export function verdictDetail({ fit, verdict }) {
   const chance = fit.p_value >= 1e-6 ? `= ${number(fit.p_value, 2)}` : "< 10⁻⁶";
