@@ -24,7 +24,7 @@ from unsmear.mlem.neutron_fields import HIGHEST, LOWEST, N_PARTS, NeutronPrior, 
 FOLDS = 10
 _CLUSTERS = 32
 # Added to the spread of each cluster, since the next field will be like none of these.
-_WIDENING = (HIGHEST - LOWEST) * np.where(np.arange(len(LOWEST)) < N_PARTS, 0.06, 0.1)
+_WIDENING = (HIGHEST - LOWEST) * np.where(np.arange(len(LOWEST)) < N_PARTS, 0.05, 0.15)
 _TYPICAL = np.array([*[0.3] * N_PARTS, -16.8, 0.6, -1.5, 0, 0.8, 0.8, 4.6, 0.7, 0.05, -16, -1])
 
 

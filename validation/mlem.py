@@ -42,9 +42,7 @@ def repeated(fields: list[spheres.Field], times: int) -> list[spheres.Field]:
 def sphere_tables(compendium: Compendium) -> None:
     fields = {name: spheres.workplace_fields(compendium, name) for name in SETS}
     found = {
-        (name, recipe): spheres.figures(
-            name, repeated(fields[name], 10), Conditions(), recipe, SEED
-        )
+        (name, recipe): spheres.figures(name, repeated(fields[name], 8), Conditions(), recipe, SEED)
         for name in SETS
         for recipe in RECIPES
     }
@@ -54,9 +52,9 @@ def sphere_tables(compendium: Compendium) -> None:
         [[*key, *(f"{row[column]:.1%}" for column in columns)] for key, row in found.items()],
     )
 
-    cases = {title: ({n: repeated(fields[n], 3) for n in SETS}, c) for title, c in HARDER.items()}
+    cases = {title: ({n: repeated(fields[n], 2) for n in SETS}, c) for title, c in HARDER.items()}
     for energy in spheres.LINES_MEV:
-        lines = {name: [spheres.line_field(name, energy)] * 200 for name in SETS}
+        lines = {name: [spheres.line_field(name, energy)] * 150 for name in SETS}
         cases[f"{energy:g} MeV line"] = lines, Conditions()
     rows = []
     for title, (chosen, conditions) in cases.items():
@@ -74,7 +72,7 @@ def sphere_tables(compendium: Compendium) -> None:
     rows = []
     for recipe in RECIPES:
         faulty = Conditions(faulty=True)
-        sets = [spheres.figures(n, repeated(fields[n], 3), faulty, recipe, SEED) for n in SETS]
+        sets = [spheres.figures(n, repeated(fields[n], 2), faulty, recipe, SEED) for n in SETS]
         shares = ("unacceptable", "fault named", "dose coverage")
         rows.append([recipe, *(", ".join(f"{s[share]:.0%}" for share in shares) for s in sets)])
     print_table(["One sphere 30% off: refused, named, dose held", *SETS], rows)
@@ -84,11 +82,11 @@ def scintillator_table() -> None:
     rows, ratios, coverages = [], [], []
     for shape in scintillators.SHAPES:
         for counts in scintillators.COUNTS:
-            ours = scintillators.figures(shape, counts, 20, SEED)
+            ours = scintillators.figures(shape, counts, 12, SEED)
             theirs = scintillators.figures(
-                shape, counts, 20, SEED, recipe="published", auto_params=True
+                shape, counts, 12, SEED, recipe="published", auto_params=True
             )
-            drifted = scintillators.figures(shape, counts, 20, SEED, gain=1.02)
+            drifted = scintillators.figures(shape, counts, 12, SEED, gain=1.02)
             ratios.append(theirs.ise / ours.ise)
             coverages.append([ours.bin_coverage, theirs.bin_coverage])
             gain = f"{drifted.total_held:.0%}, {drifted.total_width:.1%}"

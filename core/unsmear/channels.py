@@ -10,19 +10,24 @@ from unsmear.arrays import ChannelValues, Floats
 from unsmear.errors import InputError, listing
 
 _INCHES = re.compile(r"""(\d*[.,]?\d+)-?(?:inch(?:es)?|in\.?|"|''|″|”|“)""")
+_FILLER = re.compile(r"^r_(?=\d)|[\s_]|sphere|ball")
 _NUMBER = re.compile(r"\d*[.,]?\d+")
 
 
 @lru_cache(maxsize=4096)
 def channel_key(name: str) -> str:
     """One spelling for all the ways to type a name: ``5in``, ``5"``, ``5.0 Inch``; ``bare``."""
-    key = re.sub(r"[\s_]", "", name).casefold().replace("bare", "0in")
+    key = _FILLER.sub("", name.casefold()).replace("bare", "0in") or name.casefold()
     return _INCHES.sub(lambda match: f"{float(match[1].replace(',', '.')):g}in", key)
 
 
 def find_channels(field: str, names: Sequence[str], known: Sequence[str]) -> list[int]:
     """Where each name stands among the detector's channels."""
     places = {channel_key(name): index for index, name in enumerate(known)}
+    # A number alone may stand for inches, unless it is only the channel's place in the list.
+    if any(name != str(index) for index, name in enumerate(known)):
+        numbers = {key: index for key, index in places.items() if _NUMBER.fullmatch(key)}
+        places = {channel_key(f"{key}in"): index for key, index in numbers.items()} | places
     found: dict[int, str] = {}
     for name in names:
         key = channel_key(name)

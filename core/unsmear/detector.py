@@ -161,6 +161,8 @@ class Detector(Input):
     def summary(self) -> dict[str, Any]:
         """Every field but the matrix, and the matrix's shape."""
         rows, columns = self.response.shape
-        fields = self.model_dump(mode="json", exclude={"response": True, "origin": {"shifts"}})
+        fields = self.model_dump(
+            mode="json", exclude={"response": True, "origin": {"shifts", "outside_parts"}}
+        )
         edges = None if self.bin_edges is None else self.bin_edges.tolist()
         return fields | {"edges": edges, "n_channels": rows, "n_bins": columns}

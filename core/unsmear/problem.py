@@ -106,7 +106,9 @@ def _without_blind_channels(part: Observation, assumptions: list[Assumption]) ->
     """Drop the channels that respond to nothing, unless they counted what nothing explains."""
     responds = part.response @ np.ones(part.response.shape[1]) > 0
     if not responds.all():
-        unexplained = np.flatnonzero(~responds & (part.counts > 0) & (part.offset == 0))
+        unexplained = np.flatnonzero(
+            ~responds & (part.counts > 0) & (part.offset + part.fakes == 0)
+        )
         if unexplained.size:
             raise InputError(
                 "measurement",

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import unsmear
 from tests.fields import codes, sphere_case
-from unsmear.channels import channel_key
+from unsmear.channels import channel_key, find_channels
 from unsmear.grids import rebin
 from validation.scintillators import SHAPES, scintillator
 
@@ -114,7 +114,9 @@ def test_events_are_binned_on_the_detectors_axis():
     assert "events_beyond_axis" in codes(result)
 
 
-@pytest.mark.parametrize("typed", ["5in", '5"', "5 inch", "5.0 IN", "5-inch", "5,0 in", "5″"])
+@pytest.mark.parametrize(
+    "typed", ["5in", '5"', "5 inch", "5.0 IN", "5-inch", "5,0 in", "5″", 'Sphere 5"', "R_5in"]
+)
 def test_sphere_names_match_however_they_are_typed(typed):
     assert channel_key(typed) == "5in" != channel_key("15in")
 
@@ -133,3 +135,10 @@ def test_a_start_spectrum_keeps_its_contents_in_any_form(per, values):
     spectrum = unsmear.Spectrum(edges=[1e3, 1e4, 1e5], values=values, per=per, energy_unit="keV")
     contents = spectrum.contents_on(np.array([1.0, 10, 55, 100]), "MeV")
     np.testing.assert_allclose(contents / contents[0], [1, 45, 45])
+
+
+def test_a_bare_number_stands_for_inches_on_either_side():
+    assert find_channels("", ["5in", "bare"], ["0", "2", "5"]) == [2, 0]
+    assert find_channels("", ["5"], ["3in", "5in"]) == [1]
+    with pytest.raises(unsmear.InputError, match="unknown channel"):
+        find_channels("", ["2in"], ["0", "1", "2"])
