@@ -75,14 +75,17 @@ class Integrands:
     def assumptions(self, spectrum: Floats) -> list[Assumption]:
         """Say how much of the spectrum lies where a curve had to be held at its last value."""
         shares = (self._table[2] @ spectrum / (spectrum.sum() or 1)).tolist()
+        names: dict[str, list[str]] = {}
+        for name, share in zip(self.by_name, shares, strict=True):
+            if share > 1e-4:
+                names.setdefault(f"{share:.2%}", []).append(name)
         return [
             Assumption(
                 code="beyond_table",
-                message=f"{share:.2%} of the spectrum lies beyond the table of '{name}', "
+                message=f"{share} of the spectrum lies beyond the table of {', '.join(alike)}, "
                 "whose last value was held there.",
             )
-            for name, share in zip(self.by_name, shares, strict=True)
-            if share > 1e-4
+            for share, alike in names.items()
         ]
 
 
