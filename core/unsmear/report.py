@@ -27,9 +27,10 @@ def judge_fit(
     degrees_of_freedom: float,
     *,
     p_value: float | None = None,
+    acceptable: bool | None = None,
     suspects: Sequence[int] = (),
 ) -> Fit:
-    """Compare the counts with ``signal`` plus offset. The p-value is χ²'s unless one is given."""
+    """Compare the counts with ``signal`` plus offset. The verdict is χ²'s unless one is given."""
     expected = signal + observation.offset
     residuals = observation.counts - expected
     deviations = np.sqrt(variances)
@@ -37,7 +38,8 @@ def judge_fit(
     chi2 = float(pulls @ pulls)
     if p_value is None:
         p_value = float(chdtrc(max(degrees_of_freedom, 1), chi2))
-    acceptable = p_value >= ACCEPTABLE_P_VALUE
+    if acceptable is None:
+        acceptable = p_value >= ACCEPTABLE_P_VALUE
     worst = [] if acceptable else np.argsort(-pulls)[:5].tolist()
     return Fit(
         channels=observation.labels,

@@ -35,10 +35,10 @@ class Fit(Model):
     degrees_of_freedom: float
     """Channels, less the effective number of fitted parameters."""
     p_value: float
-    """The chance of a fit this poor if the detector is as described. With few channels, calibrated
-    MLEM-BS takes it from the closest spectrum of any shape, so that its prior has no say."""
+    """The chance of a χ² this high if the detector is as described."""
     acceptable: bool
-    """False when no spectrum explains the data."""
+    """False when no spectrum explains the data at the 1% level. With few channels, calibrated
+    MLEM-BS tries spectra of any shape for this, so that its prior has no say."""
     worst_channels: list[str | int] = []
     """The channels that a poor fit misses most, worst first."""
     suspect_channels: list[str | int] = []

@@ -22,7 +22,8 @@ from unsmear.mlem.start import Prior
 from unsmear.mlem.steps import MlemTask, Setup, default_grid
 from unsmear.model import Assumption
 from unsmear.problem import Problem
-from unsmear.report import judge_fit, result_fields
+from unsmear.report import ACCEPTABLE_P_VALUE, judge_fit, result_fields
+from unsmear.result import Fit
 from unsmear.significance import is_only_background
 from unsmear.task import Progress, State, random_stream
 
@@ -141,31 +142,32 @@ class CalibratedTask(MlemTask):
             sources = {name: np.zeros((0, len(spectrum))) for name in _SOURCES}
             sources |= {name: part @ own_matrix.T for name, part in chunks[0]["sources"].items()}
             sources["calibration"] = calibration * spectrum[None]
-        variances = stated_variances(observation, signal)
-        informative = (stated_variances(observation, signal, 0) / variances).sum()
-        # The caller's settings may keep the spectrum from fitting data that can be fitted.
-        chi2 = (observation.counts - observation.offset - signal) ** 2 @ (1 / variances)
-        own_p_value = float(chdtrc(len(signal), chi2))
-        fit = judge_fit(
-            observation,
-            signal,
-            variances,
-            max(informative - fitted["posterior"]["n_parameters"], 0),
-            p_value=misfit.p_value
-            if fitted["chosen"]["ks_final"] == 0
-            else min(misfit.p_value, own_p_value),
-            suspects=misfit.suspects,
-        )
         fields = result_fields(
             self.problem,
             spectrum,
             replicates,
-            fit,
+            self._judge(fitted, misfit, signal),
             sources=sources,
             upper_limit=is_only_background(observation),
             assumptions=assumptions,
         )
         return MlemResult.model_validate(fields | {"diagnostics": self.diagnostics(fitted, signal)})
+
+    def _judge(self, fitted: State, misfit: Misfit, signal: Floats) -> Fit:
+        observation = self.observation
+        variances = stated_variances(observation, signal)
+        informative = (stated_variances(observation, signal, 0) / variances).sum()
+        # The caller's settings may keep the spectrum from fitting data that can be fitted.
+        chi2 = (observation.counts - observation.offset - signal) ** 2 @ (1 / variances)
+        fits = fitted["chosen"]["ks_final"] == 0 or chdtrc(len(signal), chi2) >= ACCEPTABLE_P_VALUE
+        return judge_fit(
+            observation,
+            signal,
+            variances,
+            max(informative - fitted["posterior"]["n_parameters"], 1),
+            acceptable=bool(fits and misfit.p_value >= ACCEPTABLE_P_VALUE),
+            suspects=misfit.suspects,
+        )
 
     def _calibration(self, misfit: Misfit, assumptions: list[Assumption]) -> float:
         """The relative uncertainty of the whole spectrum's scale."""
