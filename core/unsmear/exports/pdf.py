@@ -99,7 +99,9 @@ def _fit(result: Result) -> Iterator[Block]:
 
 def _assumptions(result: Result) -> Iterator[Block]:
     yield from layout.heading("Assumptions")
-    yield from layout.facts((note.code, note.message) for note in result.assumptions)
+    yield from layout.facts(
+        (note.code.replace("_", " "), note.message) for note in result.assumptions
+    )
     if not result.assumptions:
         yield layout.text("None.")
 

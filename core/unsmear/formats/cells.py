@@ -10,7 +10,7 @@ Mark = Literal["point", "comma"]
 _GAPS = {"", "-", "–", "—", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
 _SPACES = " \u00a0\u202f\u2009'’"
 _NUMBER = re.compile(
-    rf"[-+−]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,．]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?%?"
+    rf"[-+−]?(?:\d+(?:[.,{_SPACES}]\d{{3}})*(?:[.,．]\d*)?|[.,]\d+)(?:[eEdD][-+−]?\d+)?(?:\s?%)?"
 )
 _GROUPED = re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[,{_SPACES}]\d{{3}})+(?:\.\d*)?")
 _SWAP_MARKS = str.maketrans(".,", ",.")
@@ -78,8 +78,8 @@ class MarkFinder:
             # So many numbers in the thousands, with none below, are a format with three decimals.
             if self._doubts >= 100 and not self._whole_numbers and "." in cell:
                 return "point"
-        elif is_number(cell) and not cell.endswith("%"):
-            return "point" if to_number(cell, "point") is not None else "comma"
+        elif is_number(cell):
+            return "point" if to_number(cell.removesuffix("%"), "point") is not None else "comma"
         return None
 
     def conclude(self) -> Mark:

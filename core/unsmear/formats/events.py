@@ -62,6 +62,7 @@ def simulation(file: File, lists: list[EventList], form: SimulationForm, notes: 
         if passed is not None:
             events = np.where(passed, events.T, np.nan).T
         found[field] = _unmarked(file, events, form)
+    _note_zeros(found["measured"], form, notes)
     return found
 
 
@@ -86,13 +87,18 @@ def measurement(file: File, lists: list[EventList], form: MeasurementForm, notes
     chosen = _pick(file, lists, "events", form.events, likely)
     _note_dimensions("measured", chosen, notes)
     units = {heading(item.name).energy_unit for item in chosen}
-    flagged = any(heading(item.name).role == "detected" for item in lists)
-    found = {"events": _stacked(file, chosen, gaps=flagged)} | _weights(file, lists, form, notes)
-    passed = _passed(lists, "measured", len(found["events"]), notes)
-    if passed is not None:
-        found = {
-            k: array[passed] if len(array) == len(passed) else array for k, array in found.items()
-        }
+    events = _stacked(file, chosen, gaps=True)
+    found = {"events": events} | _weights(file, lists, form, notes)
+    kept = np.asarray(~np.isnan(events).all(axis=tuple(range(1, events.ndim))))
+    if (passed := _passed(lists, "measured", len(events), notes)) is not None:
+        kept &= passed
+    elif not kept.all():
+        notes["events_without_value"] = (
+            f"{np.count_nonzero(~kept):,} events in {file.base_name} have no value and were left "
+            "out; if they are all that went undetected, give their number as 'n_lost'."
+        )
+    if not kept.all():
+        found = {k: array[kept] if len(array) == len(kept) else array for k, array in found.items()}
     return found | {"channel_unit": units.pop() if len(units) == 1 else None}
 
 
@@ -151,6 +157,16 @@ def _unmarked(file: File, events: Floats, form: SimulationForm) -> Floats:
             )
             raise file.error(cause, field="missing_value")
     return events
+
+
+def _note_zeros(measured: Floats, form: SimulationForm, notes: Notes) -> None:
+    """Transport codes write a deposit of 0 for a particle that passed straight through."""
+    zeros = np.count_nonzero(measured == 0)
+    if form.missing_value is None and zeros > 1 + measured.size / 100:
+        notes["zeros_are_measured"] = (
+            f"{zeros:,} measured values are exactly 0 and were taken as measured; give "
+            "'missing_value': 0 if those events were lost."
+        )
 
 
 def _weights(file: File, lists: list[EventList], form: EventsForm, notes: Notes) -> Found:

@@ -113,7 +113,9 @@ def find_layout(file: File, head: list[Row], tail: list[Row], lines: Sequence[in
     """Where the table begins among the first rows. ``tail`` has some later ones."""
     with_numbers = [row for row in head + tail if any(map(is_number, row))]
     if not with_numbers:
-        raise file.error("holds no rows of numbers")
+        joined = any("±" in cell or "+/-" in cell for row in head for cell in row)
+        hint = "; give each value and its uncertainty in separate columns, without ±" * joined
+        raise file.error(f"holds no rows of numbers{hint}")
     width = _usual_width(with_numbers)
     numeric = _numeric_columns([row for row in with_numbers if len(row) == width])
     start = _first_data_row(head, width, numeric)

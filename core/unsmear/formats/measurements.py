@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from unsmear.errors import InputError, listing
-from unsmear.formats import analysers, events, numpy_files, readings, root, umg
-from unsmear.formats.files import File, Found, Notes, choose, only
+from unsmear.formats import analysers, archives, events, numpy_files, readings, root, umg
+from unsmear.formats.files import File, Found, Notes, choose, only, shown
 from unsmear.formats.forms import MeasurementForm
+from unsmear.formats.headings import heading, stated_live_time
 from unsmear.formats.quantities import PER_CHANNEL, are_whole, as_maps
 
 
@@ -62,9 +63,8 @@ def _run(file: File, form: MeasurementForm, notes: Notes) -> Found:
     if file.suffix in analysers.LOADERS:
         return analysers.read_spectrum(file, form, notes)
     if file.suffix == ".npz":
-        names = numpy_files.arrays(file).keys()
-        if not form.events and (names & set(readings.QUANTITIES) or "events" in names):
-            return numpy_files.read_fields(file, form, notes)
+        if not form.events and archives.holds_readings(file):
+            return archives.read_measurement(file, notes)
         return events.measurement(file, numpy_files.event_lists(file, form, notes), form, notes)
     table = numpy_files.any_table(file, form, notes)
     if file.suffix == ".npy" and not any(table.headings) and not form.events:
@@ -76,8 +76,23 @@ def _run(file: File, form: MeasurementForm, notes: Notes) -> Found:
             lists = events.named_after(File("events", b""), events.table_lists(table))
             return events.measurement(file, lists, form, notes)
     if readings.holds_events(table, form):
-        return events.measurement(file, events.table_lists(table), form, notes)
-    return readings.read(table, form, notes)
+        found = events.measurement(file, events.table_lists(table), form, notes)
+    else:
+        found = readings.read(table, form, notes)
+    if found.keys() & {"rates", "live_time"}:
+        return found
+    return found | _time_in_title(table.title, form, notes)
+
+
+def _time_in_title(title: list[str], form: MeasurementForm, notes: Notes) -> Found:
+    stated = {line: stated_live_time(line) for line in title if heading(line).has("live|livetime")}
+    times = set(stated.values())
+    if len(times) == 1 and None not in times:
+        notes["time_in_title"] = f"The live time was read from the line {shown(min(stated))}."
+        return {"live_time": times.pop()}
+    if stated and form.live_time is None:
+        notes["title_not_read"] = f"The line {shown(min(stated))} was not read; give 'live_time'."
+    return {}
 
 
 def complete(found: Found, form: MeasurementForm, notes: Notes) -> None:

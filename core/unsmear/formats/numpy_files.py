@@ -54,8 +54,8 @@ def event_lists(file: File, form: Form, notes: Notes) -> list[EventList]:
     return [EventList(name, partial(load, name, array)) for name, array in arrays(file).items()]
 
 
-def read_fields(file: File, form: Form, notes: Notes) -> Found:
-    """A .npz file whose arrays are named as the input's fields."""
+def contents(file: File) -> Found:
+    """All arrays of a .npz file by name, with texts and single numbers as plain values."""
     found = {}
     for name, load in arrays(file).items():
         array = load()

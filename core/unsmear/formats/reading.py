@@ -8,7 +8,16 @@ import numpy as np
 import orjson
 
 from unsmear.errors import InputError, listing
-from unsmear.formats import events, measurements, numpy_files, responses, root, spectra, umg
+from unsmear.formats import (
+    archives,
+    events,
+    measurements,
+    numpy_files,
+    responses,
+    root,
+    spectra,
+    umg,
+)
 from unsmear.formats.analysers import LOADERS
 from unsmear.formats.files import MAX_FILES, File, Found, Notes, only
 from unsmear.formats.forms import FORMS, DetectorForm, Form, SimulationForm, SpectrumForm
@@ -70,14 +79,14 @@ def _detector(files: Sequence[File], form: DetectorForm, notes: Notes) -> Found:
         ".fmt": umg.read_fmt,
         ".rsp": umg.read_rsp,
         ".root": root.read_response,
-        ".npz": numpy_files.read_fields,
+        ".npz": archives.read_detector,
     }
     special = next((readers[file.suffix] for file in files if file.suffix in readers), None)
     return special(only(files), form, notes) if special else responses.read(files, form, notes)
 
 
 def _spectrum(files: Sequence[File], form: SpectrumForm, notes: Notes) -> Found:
-    readers = {".flu": umg.read_flu, ".root": root.read_spectrum, ".npz": numpy_files.read_fields}
+    readers = {".flu": umg.read_flu, ".root": root.read_spectrum, ".npz": archives.read_spectrum}
     special = next((readers[file.suffix] for file in files if file.suffix in readers), None)
     return special(only(files), form, notes) if special else spectra.read(files, form, notes)
 

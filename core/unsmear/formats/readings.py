@@ -10,13 +10,20 @@ from unsmear.errors import listing
 from unsmear.formats.axes import take_axis
 from unsmear.formats.files import Found, Notes, shown
 from unsmear.formats.forms import MeasurementForm
-from unsmear.formats.headings import duration, heading, is_sphere
+from unsmear.formats.headings import (
+    TIMES,
+    duration,
+    heading,
+    is_sphere,
+    sphere_and_rest,
+)
 from unsmear.formats.quantities import PER_CHANNEL, as_maps, with_uncertainties
+from unsmear.formats.reshaping import from_one_row, with_time_row_as_column, with_unit_column
 from unsmear.formats.table import Table
 from unsmear.formats.tables import ask_for_columns
 
 QUANTITIES = ("counts", "net_counts", "rates")
-_READ = (*QUANTITIES, "values", "error", "live_time", "real_time", "time", "monitor", "dead_time")
+_READ = (*QUANTITIES, "values", "error", *TIMES, "monitor", "dead_time")
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d")
 _COVERAGE = re.compile(r"k ?= ?([1-3])\b|\b([1-3]) ?-?(?:sigma|σ|sd)", re.I)
 _EXAMPLE = "sphere, counts, live_time"
@@ -33,7 +40,8 @@ def holds_events(table: Table, form: MeasurementForm) -> bool:
     lists = [i for i, title in titles.items() if title.role not in {"weights", "index"}]
     if len(lists) == 1:
         title = titles[lists[0]]
-        return title.role == "energy" or title.side == "measured" or title.has("events?")
+        is_value = title.role == "energy" or title.side == "measured"
+        return is_value or title.has("events?|x|pt|mass") or len(table) > limits.MAX_CHANNELS
     # Beside other numbers, values that come in order are a histogram's axis.
     measured = [i for i in lists if titles[i].side == "measured" or titles[i].role == "energy"]
     steps = np.diff(table.values[:, measured], axis=0)
@@ -42,14 +50,15 @@ def holds_events(table: Table, form: MeasurementForm) -> bool:
 
 def read(table: Table, form: MeasurementForm, notes: Notes) -> Found:
     table.file.check_size(len(table), limits.MAX_CHANNELS, "channels")
-    axis, table = take_axis(_upright(table))
+    axis, table = take_axis(with_unit_column(_upright(table, notes)))
     if not table.numeric:
         raise ask_for_columns(table, "has an axis, but no readings", _EXAMPLE)
     names, table = _take_names(table, by_axis=axis is not None)
-    columns = _columns_by_role(table, notes)
+    columns = _columns_by_role(table, form, notes)
     found = _exposure(table, columns[False], form, notes)
     if columns[True]:
         found["background"] = _exposure(table, columns[True], form.replace(quantity=None), notes)
+        _share_time(found, columns, form, notes)
     for exposure in (found, found.get("background", {})):
         if names is not None:
             exposure |= as_maps(exposure, names)
@@ -61,18 +70,36 @@ def read(table: Table, form: MeasurementForm, notes: Notes) -> Found:
     return found | {"channel_edges": edges, "channel_unit": axis.unit}
 
 
-def _upright(table: Table) -> Table:
+def _share_time(
+    found: Found, columns: dict[bool, dict[str, int]], form: MeasurementForm, notes: Notes
+) -> None:
+    """One time, to the right of both the counts and the background, is that of both."""
+    background = found["background"]
+    places = [index for role, index in columns[False].items() if role in TIMES]
+    is_timed = background.keys() & {"live_time", "rates"} or form.background_live_time is not None
+    if (
+        "live_time" in found
+        and not is_timed
+        and min(places, default=0) > max(columns[True].values())
+    ):
+        background["live_time"] = found["live_time"]
+        notes["background_time"] = "The background was taken to have the same live time."
+
+
+def _upright(table: Table, notes: Notes) -> Table:
     """The table with a row for each channel."""
     labels = next(iter(table.texts.values()), None)
-    across = sum(map(is_sphere, table.headings)) > 1
+    across = sum(is_sphere(sphere_and_rest(text)[0]) for text in table.headings[:256]) > 1
     roles = {heading(label).role for label in (labels or [])[:16]}
     if len(table) <= 16 and not table.find(*QUANTITIES) and roles & {*QUANTITIES, "values"}:
         return table.transposed(labels)
     if across and len(table) > 1:
         cause = f"has a column for each sphere and {len(table)} rows; label them, such as counts"
         raise table.file.error(f"{cause} and live_time, or send one measurement at a time")
+    if across:
+        return from_one_row(table, notes)
     lone_row = len(table) == 1 and not labels and not any(table.headings)
-    return table.transposed() if across or lone_row else table
+    return table.transposed() if lone_row else with_time_row_as_column(table)
 
 
 def _take_names(table: Table, by_axis: bool) -> tuple[list[str] | None, Table]:
@@ -86,36 +113,72 @@ def _take_names(table: Table, by_axis: bool) -> tuple[list[str] | None, Table]:
     numbering = [index for index in numbering if table.counts_up(index) and len(table.numeric) > 1]
     rest = table.without([*labels, *untitled, *numbering])
     # Channels that are only numbered are the detector's, in its order.
-    if by_axis or not labels or (len(table) > 1 and table.counts_up(labels[0])):
+    if by_axis or not labels:
+        return None, rest
+    sizes = heading(table.headings[labels[0]]).has("diameter|diam|size|in|inch|inches|cm")
+    if len(table) > 1 and table.counts_up(labels[0]) and not sizes:
         return None, rest
     return table.names(labels[0]), rest
 
 
-def _columns_by_role(table: Table, notes: Notes) -> dict[bool, dict[str, int]]:
+def _columns_by_role(
+    table: Table, form: MeasurementForm, notes: Notes
+) -> dict[bool, dict[str, int]]:
     """The columns of the signal (``False``) and of the background (``True``)."""
     columns: dict[bool, dict[str, int]] = {False: {}, True: {}}
     unused = []
     for index, text in enumerate(table.headings):
         title = heading(text)
+        # A second "time" or "error", right after the background's readings, is theirs.
+        follows = index - 1 in columns[True].values() and title.role in {"error", *TIMES}
+        own = columns[title.is_background or (follows and title.role in columns[False])]
         if title.role not in _READ or (title.role == "time" and _is_clock(table, index)):
             unused += [index] * (index not in table.texts)
-        elif title.role in columns[title.is_background]:
-            twin = table.headings[columns[title.is_background][title.role]]
+        elif title.role in own:
+            twin = table.headings[own[title.role]]
             raise ask_for_columns(table, f"has both {shown(twin)} and {shown(text)}", _EXAMPLE)
         else:
-            columns[title.is_background][title.role] = index
+            own[title.role] = index
     if not _values_in(columns[False]) and _values_in(columns[True]) and not unused:
         columns = {False: columns[False] | columns[True], True: {}}  # A background's own file.
     if not _values_in(columns[False]):
         if len(unused) != 1:
             raise ask_for_columns(table, "does not say which column has the readings", _EXAMPLE)
         columns[False]["values"] = unused.pop()
+    unused += _drop_repeated(table, columns, form)
     if unused:
         names = listing(shown(table.headings[index] or table.columns[index]) for index in unused)
         notes["columns_not_read"] = (
             f"These columns of {table.file.base_name} were not read: {names}."
         )
     return columns
+
+
+def _drop_repeated(
+    table: Table, columns: dict[bool, dict[str, int]], form: MeasurementForm
+) -> list[int]:
+    """Of several kinds of reading keep the one that is meant, and return the columns dropped."""
+    signal, background = columns[False], columns[True]
+    kinds = _values_in(signal)
+    meant: str | None = form.quantity if form.quantity in kinds else None
+    if len(kinds) > 1 and "error" in signal:
+        title = heading(table.headings[signal["error"]])
+        is_rate = title.seconds or title.has("rates?")
+        owner = "rates" if is_rate else "net_counts" if title.is_net else None
+        if owner not in kinds:
+            return []
+        meant = meant or owner
+        if meant != owner:
+            kinds.append("error")
+    elif not meant and kinds == ["counts", "net_counts"] and _values_in(background):
+        places = signal["counts"], signal["net_counts"], background[_values_in(background)[0]]
+        gross, net, level = table.numbers(places).T
+        meant = "counts" if np.allclose(gross - level, net, rtol=0, atol=1) else None
+    dropped = [signal.pop(kind) for kind in kinds if meant and kind != meant]
+    if all(heading(table.headings[signal[kind]]).is_net for kind in _values_in(signal)):
+        dropped += background.values()  # Else it would be taken off twice.
+        background.clear()
+    return dropped
 
 
 def _is_clock(table: Table, index: int) -> bool:
@@ -132,14 +195,14 @@ def _exposure(table: Table, columns: dict[str, int], form: MeasurementForm, note
     role = _chosen_role(table, columns, form, "live_time" in times)
     title = heading(table.headings[columns[role]])
     values = table.column(columns[role], signed=role != "counts" or "error" in columns)
-    errors = _errors(table, columns["error"], values) if "error" in columns else None
+    seconds = (title.seconds or 1) if role == "rates" else None
+    values = values / (seconds or 1)
+    errors = _errors(table, columns["error"], values, seconds) if "error" in columns else None
     quantity: str | None = role
     if role == "values" or (role == "counts" and errors is not None):
         quantity = form.quantity
-    scale = 1 / (title.seconds or 1) if role == "rates" else 1
-    scaled = None if errors is None else errors * scale
     found = with_uncertainties(
-        table.file, values * scale, scaled, quantity, notes if role == "values" else {}
+        table.file, values, errors, quantity, notes if role == "values" else {}
     )
     if "monitor" in columns:
         found["monitor"] = table.column(columns["monitor"], signed=False)
@@ -173,29 +236,27 @@ def _chosen_role(table: Table, columns: dict[str, int], form: MeasurementForm, t
     return roles[0]
 
 
-def _errors(table: Table, index: int, values: Floats) -> Floats:
+def _errors(table: Table, index: int, values: Floats, seconds: float | None) -> Floats:
+    """Standard uncertainties; of rates per so many ``seconds``, they are made per second."""
     title = heading(table.headings[index])
-    if re.search(r"\d ?%", table.headings[index]):
+    coverage = _COVERAGE.search(table.headings[index])
+    if re.search(r"\d ?%", table.headings[index]) or (title.has("expanded") and not coverage):
         cause = f"{shown(table.headings[index])} may be no standard uncertainty"
         raise ask_for_columns(table, cause, "sphere, rate, uncertainty (k=2)")
-    coverage = _COVERAGE.search(table.headings[index])
     factor = int(coverage[1] or coverage[2]) if coverage else 1
     errors = table.column(index, gaps=True, signed=False) / factor
+    errors = np.sqrt(errors) if title.is_variance else errors
     if title.has("%|percent|pct"):
         return errors * abs(values) / 100
     if not title.has("rel|relative|frac|fractional"):
-        return errors
+        return errors if seconds is None else errors / (title.seconds or seconds)
     if (errors > 1).any():
         raise ask_for_columns(table, "has relative errors above 1", "sphere, rate, error %")
     return errors * abs(values)
 
 
 def _times(table: Table, columns: dict[str, int], notes: Notes) -> Found:
-    times = {
-        role: _seconds(table, index)
-        for role, index in columns.items()
-        if role in {"live_time", "real_time", "time"}
-    }
+    times = {role: _seconds(table, index) for role, index in columns.items() if role in TIMES}
     stated = duration(table.headings[columns["counts"]]) if "counts" in columns else None
     plain = times.pop("time", stated)
     clock = times.get("real_time", plain)

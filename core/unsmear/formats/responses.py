@@ -13,13 +13,14 @@ from unsmear.errors import listing
 from unsmear.formats.axes import Axis, table_and_axis, take_axis
 from unsmear.formats.files import File, Found, Notes, shown
 from unsmear.formats.forms import DetectorForm
-from unsmear.formats.headings import AXIS_ROLES, heading, is_sphere
+from unsmear.formats.headings import AXIS_ROLES, heading, is_sphere, sphere_and_rest
 from unsmear.formats.table import Table
 from unsmear.formats.tables import ask_for_columns
 
 _LABELS = ("sphere", "name", "channel")
 _CHANNEL_WORDS = "spheres?|diameter|channels?|ch|detectors?"
 _MOST_SPHERES = 24  # More bare numbers than this are an axis, not diameters.
+_BIN_WIDTH = re.compile(r"(d|[dD]elta[ _]?|Δ)[Eu](?![a-zA-Z])")
 _LONG_EXAMPLE = "sphere_inch, upper_energy_mev, response_cm2, -"
 
 
@@ -34,7 +35,11 @@ class _Margin(NamedTuple):
 
 
 def read(files: Sequence[File], form: DetectorForm, notes: Notes) -> Found:
-    table, given = table_and_axis(files, form, notes)
+    return from_table(*table_and_axis(files, form, notes), form, notes)
+
+
+def from_table(table: Table, given: Axis | None, form: DetectorForm, notes: Notes) -> Found:
+    """The response in a table, whose true axis may be ``given`` apart from it."""
     if given is None and form.edges is not None:
         given = Axis(form.edges, "edges")
     if given is None and form.energies is not None:
@@ -140,7 +145,8 @@ def _without_extras(table: Table, notes: Notes) -> Table:
     numbering = [index for index in table.find("index") if table.counts_up(index)]
     if table.find(*AXIS_ROLES) and not table.headings[0] and table.counts_up(0):
         numbering.append(0)
-    table = table.without([*table.find("error", "total", "width"), *numbering])
+    widths = [i for i, text in enumerate(table.headings[:32]) if _BIN_WIDTH.match(text)]
+    table = table.without([*table.find("error", "total", "width"), *numbering, *widths])
     if not table.numeric:
         raise table.file.error("has only errors, totals and row numbers, but no responses")
     return table
@@ -227,7 +233,9 @@ def _first_is_axis(table: Table, has_energies: bool) -> bool:
 
 
 def _without_unit(text: str) -> str:
-    return re.sub(r"(?i)[\s_(\[]*cm\^?[2²][)\]]?$", "", text) or text
+    plain = re.sub(r"(?i)[\s_]*([(\[]cm\^?[2²][)\]]|cm\^?[2²])$", "", text) or text
+    sphere, rest = sphere_and_rest(plain)
+    return sphere if not rest or heading(rest).role == "response" else plain
 
 
 def _channels_are_rows(

@@ -2,10 +2,13 @@
 
 import io
 import re
+import warnings
 from typing import Any
 
 from unsmear import limits
-from unsmear.formats.files import File, choose
+from unsmear.formats.files import File, Notes, choose, shown
+from unsmear.formats.forms import DetectorForm, Form, MeasurementForm, SimulationForm, SpectrumForm
+from unsmear.formats.headings import heading
 
 _CELL = re.compile(rb"""r\s*=\s*["']([A-Za-z]+)(\d+)""")
 # A sheet with no cell like the first is small, and one with no cell like the second narrow.
@@ -13,35 +16,84 @@ _FAR_CELLS = (
     re.compile(rb"""r=["'](?!(?:A[A-Z]{2}|[A-Z]{1,2}+)\d{1,4}+["'])[A-Za-z]++\d"""),
     re.compile(rb"""r=["'](?:[A-Z]{2}|[A-Z]\d{8}|[a-z]+\d)"""),
 )
+_PERCENT_FORMAT = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
+_MOST_CELLS_WITH_FORMATS = 20_000
+_NO_DATA = "info|information|notes?|readme|about|cover|meta|metadata|comments|changelog"
+_SHEET_WORDS = {
+    DetectorForm: "responses?|matrix",
+    MeasurementForm: "measurements?|readings?|counts",
+    SimulationForm: "simulations?",
+    SpectrumForm: "guess|prior",
+}
+
+Rows = list[list[Any]]
 
 
-def read_sheet(file: File, wanted: str | None) -> tuple[list[list[Any]], tuple[int, int]]:
+def read_sheet(file: File, form: Form, notes: Notes) -> tuple[Rows, tuple[int, int]]:
     """The rows of the sheet that holds numbers, and the row and column of its first cell."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     with file.parsed_as("an Excel workbook"):
+        has_percentages = False
         with file.archive() as archive:
             for member in archive.infolist():
                 if not member.filename.endswith((".png", ".jpeg", ".emf", "calcChain.xml")):
-                    _check_extent(file, archive.read(member))
+                    _check_extent(file, xml := archive.read(member))
+                    if member.filename.endswith("styles.xml") and _PERCENT_FORMAT.search(xml):
+                        has_percentages = True
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
         names = [
             sheet.name
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
-            and (wanted or sheet.visible == SheetVisibleEnum.Visible)
+            and (form.sheet or sheet.visible == SheetVisibleEnum.Visible)
         ]
-        if wanted is not None:
-            names = [names[choose(file, "sheet", wanted, names, "sheet")]]
+        likely = _likely_sheets(file, names, form)
         found = {}
-        for name in names:
+        for name in likely:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = sheet.to_python(preserve_errors=True)
-            if len(names) == 1 or any(type(cell) in (float, int) for row in rows for cell in row):
+            if len(likely) == 1 or any(type(cell) in (float, int) for row in rows for cell in row):
                 found[name] = rows, sheet.start or (0, 0)
             if len(found) > 1:
                 choose(file, "sheet", None, names, "sheet")
-        return list(found.values())[choose(file, "sheet", None, list(found), "sheet of numbers")]
+        name = list(found)[choose(file, "sheet", None, list(found), "sheet of numbers")]
+        if form.sheet is None and len(names) > 1:
+            notes["sheet_assumed"] = f"Of {file.base_name}, the sheet {shown(name)} was read."
+        rows, start = found[name]
+        if has_percentages and sum(map(len, rows)) <= _MOST_CELLS_WITH_FORMATS:
+            _show_percentages(file, name, rows, start)
+        return rows, start
+
+
+def _likely_sheets(file: File, names: list[str], form: Form) -> list[str]:
+    if form.sheet is not None:
+        return [names[choose(file, "sheet", form.sheet, names, "sheet")]]
+    others = [words for kind, words in _SHEET_WORDS.items() if not isinstance(form, kind)]
+    return [name for name in names if not any(map(heading(name).has, [_NO_DATA, *others]))] or names
+
+
+def _show_percentages(file: File, name: str, rows: Rows, start: tuple[int, int]) -> None:
+    """Under a heading for errors or dead time, put ``1.4%`` where Excel shows that for 0.014."""
+    from openpyxl import load_workbook
+
+    top, left = start
+    with warnings.catch_warnings(action="ignore"):  # about Excel features that it leaves out
+        sheet = load_workbook(io.BytesIO(file.content), read_only=True)[name]
+        cells = sheet.iter_rows(top + 1, top + len(rows), left + 1, left + len(rows[0]))
+        headed = set()
+        for row, formatted in zip(rows, cells, strict=False):
+            for index, (value, cell) in enumerate(zip(row, formatted, strict=False)):
+                if type(value) is str and heading(value).role in {"error", "dead_time"}:
+                    headed.add(index)
+                # A percent sign in quotes or after a backslash is only a label.
+                scaled = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")
+                if scaled and type(value) is float and (index in headed or _is_headed(row)):
+                    row[index] = f"{100 * value:.12g}%"
+
+
+def _is_headed(row: list[Any]) -> bool:
+    return any(type(cell) is str and heading(cell).role == "error" for cell in row[:2])
 
 
 def _check_extent(file: File, xml: bytes) -> None:

@@ -32,6 +32,8 @@ class Table:
     """The row and text of a column's first cell that is neither a number nor a gap."""
     mark: Mark = "point"
     flipped: bool = False
+    title: list[str] = field(default_factory=list)
+    """The lines above the header, and the remarks."""
 
     @classmethod
     def of(cls, file: File, values: Floats) -> Self:

@@ -12,7 +12,7 @@ from fastnumbers import try_array
 from unsmear import limits
 from unsmear.arrays import Indices
 from unsmear.errors import InputError
-from unsmear.formats.cells import Mark, MarkFinder, to_number, with_points
+from unsmear.formats.cells import Mark, MarkFinder, is_gap, to_number, with_points
 from unsmear.formats.files import File, Notes, printable, shown
 from unsmear.formats.forms import Form
 from unsmear.formats.headings import is_sphere
@@ -35,7 +35,8 @@ _CELLS_AT_ONCE = 50_000
 _HEAD, _TAIL = 200, 20  # rows looked at to find the layout
 _REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|%|!|sep=.\s*$)")
 _BLANK = re.compile(r'[\s,;|"]*|(?=.*(--|==))[-\s,;|=:+]*')  # or a rule under the header
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average)( counts)?:?", re.I)
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average)( counts| of all.*)?:?", re.I)
+_GEANT4_COLUMN = re.compile(r"#column \S+ (\S+)")
 _PROSE = re.compile(
     r"(?!bare)(end|eof|[^\W\d][^\d ]* [^\d ]+ \D+|(notes?|source|remarks?):.*)", re.I
 )
@@ -65,7 +66,7 @@ def read_table(file: File, form: Form, notes: Notes) -> Table:
     if file.suffix in _UNREAD:
         raise file.error(f"is {_UNREAD[file.suffix]}; save the table as .xlsx or CSV")
     is_workbook = file.suffix in {".xlsx", ".xlsm"} or file.content.startswith(b"PK\3\4")
-    source = _sheet(file, form) if is_workbook else _text(file, form)
+    source = _sheet(file, form, notes) if is_workbook else _text(file, form)
     layout = _layout(source)
     start, end = layout.start, _end(source, layout, notes)
     width = len(layout.headings)
@@ -78,9 +79,30 @@ def read_table(file: File, form: Form, notes: Notes) -> Table:
         source.lines[start:end],
         np.arange(width) + source.first_column,
         mark=mark,
+        title=_title(source, layout),
     )
     _fill(table, source, source.items[start:end], layout.numeric)
+    _read_percentages(table)
     return with_headings(table, form)
+
+
+def _title(source: _Source, layout: Layout) -> list[str]:
+    above = source.items[: layout.start if layout.header is None else layout.header]
+    if source.separator is None:
+        above = [" ".join(source.row(item)) for item in above]
+    lines = [*above, *(text for _, text in source.remarks)]
+    return [line[: limits.MAX_NAME_LENGTH].replace('"', "") for line in lines]
+
+
+def _read_percentages(table: Table) -> None:
+    """Errors and dead times written as ``1.4%`` become numbers, with the sign in their heading."""
+    for index in {*table.find("error", "dead_time")} & table.texts.keys():
+        texts = table.texts[index]
+        numbers = [to_number(text.removesuffix("%"), table.mark) for text in texts]
+        if None not in numbers and all(text.endswith("%") or is_gap(text) for text in texts):
+            table.values[:, index] = np.array(numbers)
+            table.headings[index] += " (%)"
+            del table.texts[index], table.faults[index]
 
 
 def with_headings(table: Table, form: Form) -> Table:
@@ -103,8 +125,8 @@ def with_headings(table: Table, form: Form) -> Table:
     return table
 
 
-def _sheet(file: File, form: Form) -> _Source:
-    rows, (top, left) = read_sheet(file, form.sheet)
+def _sheet(file: File, form: Form, notes: Notes) -> _Source:
+    rows, (top, left) = read_sheet(file, form, notes)
     kept = [index for index, row in enumerate(rows) if any(map(_as_text, row))]
     source = _Source(file, [rows[i] for i in kept], np.array(kept, dtype=np.intp) + top + 1)
     source.first_column = left + 1
@@ -146,6 +168,9 @@ def _layout(source: _Source) -> Layout:
         layout = layout._replace(headings=[""] * width, header=None)
     if layout.header is not None or source.separator is None:
         return layout
+    declared = [match[1] for _, text in source.remarks if (match := _GEANT4_COLUMN.match(text))]
+    if len(declared) == len(layout.headings):
+        return layout._replace(headings=[printable(name) for name in declared])
     # NumPy writes a header as a remark, and people type one with other separators than the rows.
     first = source.lines[layout.start]
     above = [text.lstrip("#%!/ ") for line, text in source.remarks if line < first][-1:]
@@ -169,10 +194,19 @@ def _end(source: _Source, layout: Layout, notes: Notes) -> int:
                 f"Line {source.lines[end - 1]} of {source.file.base_name}, {shown(total)}, "
                 "was not read as data."
             )
-        elif not _PROSE.fullmatch(" ".join(row)) or (len(row) > 1 and source.separator != BLANKS):
+        elif not _is_closing_remark(source, layout, row, end - 1):
             break
         end -= 1
     return end
+
+
+def _is_closing_remark(source: _Source, layout: Layout, row: Row, index: int) -> bool:
+    if len(row) > 1 and source.separator != BLANKS:
+        return False
+    # Below an empty line, any words will do, such as "Checked 2024-03-01".
+    is_apart = source.lines[index] - source.lines[layout.start] > index - layout.start
+    words = re.match(r"[^\W\d_]{4,}:? ", row[0]) and not is_sphere(row[0])
+    return bool((is_apart and words) or _PROSE.fullmatch(" ".join(row)))
 
 
 def _decimal_mark(source: _Source, layout: Layout, end: int) -> Mark:
@@ -197,6 +231,7 @@ def _fill(table: Table, source: _Source, items: list[Any], numeric: list[int]) -
     width = len(table.headings)
     # These hold text, unless every cell below the sampled rows turns out a number or a gap.
     others = {*range(width)} - {*numeric} | {*table.find("sphere", "name")}
+    others |= {i for i, cell in enumerate(source.row(items[0])[:width]) if cell.endswith("%")}
     texts: dict[int, list[str]] = {index: [] for index in sorted(others)}
     clean = lru_cache(maxsize=1024, typed=True)(lambda cell: printable(_as_text(cell)))
     step = max(_CELLS_AT_ONCE // width, 1)
