@@ -22,6 +22,7 @@ from unsmear_service.routes import batches, jobs, operations, projects, uploads
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.jobs import remove_expired
 from unsmear_worker.logs import log
+from unsmear_worker.parts import erase_one
 
 _THREADS = 12
 _CHORE_SECONDS = 1.0
@@ -77,7 +78,9 @@ async def _lifespan(context: Context, _: FastAPI) -> AsyncIterator[None]:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     context.watcher.start()
     courier = Courier(context.database, context.settings)
-    work = [_await_helpers(context), _repeat(courier.send_due), _repeat(partial(_expire, context))]
+    erase = partial(asyncio.to_thread, erase_one, context.database)
+    chores = (courier.send_due, partial(_expire, context), erase)
+    work = [_await_helpers(context), *map(_repeat, chores)]
     tasks = [asyncio.create_task(chore) for chore in work]
     yield
     for task in tasks:

@@ -1,7 +1,7 @@
 """A worker's hold on a step: taken, renewed, and given up with or without an outcome."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -128,12 +128,17 @@ class Claim:
             )
 
     def succeed(self, success: Success, seconds: float) -> None:
-        with self._held() as (ledger, job):
+        upload: AbstractContextManager[Callable[[Ledger], None] | None] = nullcontext()
+        if success.detector is not None:
+            detector_id, detector = success.detector
+            upload = uploads.prepared(
+                self.database, self.job["project"], "detector", detector, detector_id, shared=False
+            )
+        with upload as add_detector, self._held() as (ledger, job):
             ledger.run(_ADD_RESULT, job_id=job["id"], content=success.result)
             ledger.stored_bytes += len(success.result)
-            if success.detector is not None:
-                detector_id, detector = success.detector
-                uploads.add(ledger, "detector", detector, detector_id, shared=False)
+            if add_detector:
+                add_detector(ledger)
             jobs.end(
                 ledger,
                 job,

@@ -1,7 +1,7 @@
 """Detectors, measurements, simulations and spectra: stored once for each project, by hash."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from cachetools import LRUCache
@@ -12,19 +12,23 @@ from unsmear.model import Input
 from unsmear.packing import unpack
 from unsmear.request import INPUT_MODELS, BaseRequest, InputKind
 from unsmear.spheres import SPHERE_SETS, sphere_set
+from unsmear_worker import parts, schema
 from unsmear_worker.database import Database
 from unsmear_worker.errors import NotFoundError
 from unsmear_worker.ledger import Ledger
-from unsmear_worker.schema import blob_parts, blobs, job_inputs, uploads
+from unsmear_worker.schema import blobs, job_inputs, uploads
 
 _REFERENCE = "sha256:"
 _INLINE_BYTES = 2048  # A smaller input stays inside its request.
-_PART_BYTES = 2**24  # Neither database takes a value of over a gigabyte.
 _LEAST_CHARGE_BYTES = 2**22  # Or a stream of small measurements would fill the whole cache.
 
 _THIS = (blobs.c.project == bindparam("project")) & (blobs.c.digest == bindparam("digest"))
 _FIND = select(blobs.c.size).where(_THIS)
-_PARTS = select(blob_parts.c.content).join(blobs).where(_THIS).order_by(blob_parts.c.position)
+_PARTS = (
+    select(schema.parts.c.content)
+    .where(_THIS, schema.parts.c.id == blobs.c.parts_id)
+    .order_by(schema.parts.c.position)
+)
 _DROP_IF_UNUSED = (
     delete(blobs)
     .where(
@@ -34,8 +38,11 @@ _DROP_IF_UNUSED = (
             for user in (uploads, job_inputs)
         ),
     )
-    .returning(blobs.c.size)
+    .returning(blobs.c.size, blobs.c.parts_id)
 )
+
+Drafts = Mapping[str, parts.Parts]
+"""By the digest of their input."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,11 @@ class InputCache:
         """The caller must have found the digest in a row that its project may read."""
         if digest in self._entries:
             return self._entries[digest][0]
-        parts = self._database.rows(_PARTS, project=project, digest=digest)
-        if not parts:
+        rows = self._database.rows(_PARTS, project=project, digest=digest)
+        if not rows:
             raise NotFoundError(f"the {kind} has just been deleted")
-        packed = b"".join(part["content"] for part in parts)
-        del parts
+        packed = b"".join(row["content"] for row in rows)
+        del rows
         loaded = INPUT_MODELS[kind].from_bytes(packed)
         vars(loaded)["digest"] = digest  # Fills the cached property, which is slow when large.
         self._keep(loaded, len(packed))
@@ -100,22 +107,36 @@ class InputCache:
             self._entries.setdefault(value.digest, (value, size))
 
 
-def store(ledger: Ledger, value: Input) -> int:
+@contextmanager
+def drafted(database: Database, project: str, values: Iterable[Input]) -> Iterator[Drafts]:
+    """Write large inputs ahead of the transaction that stores them, which then ends quickly."""
+    drafts: dict[str, parts.Parts] = {}
+    try:
+        for value in set(values):
+            is_new = database.row(_FIND, project=project, digest=value.digest) is None
+            if is_new and len(packed := value.to_bytes()) > parts.PART_BYTES:
+                drafts[value.digest] = parts.draft(database, packed)
+        yield drafts
+    finally:
+        for draft in drafts.values():
+            parts.give_up(database, draft)
+
+
+def store(ledger: Ledger, value: Input, drafts: Drafts) -> int:
     """Make sure that the project holds this input, and return its size."""
     key = {"project": ledger.project, "digest": value.digest}
     size: int | None = ledger.run(_FIND, **key).scalar()
     if size is not None:
         return size
-    packed = value.to_bytes()
-    ledger.run(insert(blobs), **key, size=len(packed))
-    for position, start in enumerate(range(0, len(packed), _PART_BYTES)):
-        content = packed[start : start + _PART_BYTES]
-        ledger.run(insert(blob_parts), **key, position=position, content=content)
-    ledger.stored_bytes += len(packed)
-    return len(packed)
+    draft = drafts.get(value.digest)
+    written = parts.adopt(ledger, draft) if draft else parts.write(ledger, value.to_bytes())
+    ledger.run(insert(blobs), **key, size=written.size, parts_id=written.id)
+    ledger.stored_bytes += written.size
+    return written.size
 
 
 def drop_unused(ledger: Ledger, digests: Iterable[str]) -> None:
     for digest in digests:
-        dropped = ledger.run(_DROP_IF_UNUSED, project=ledger.project, digest=digest)
-        ledger.stored_bytes -= dropped.scalar() or 0
+        for blob in ledger.run(_DROP_IF_UNUSED, project=ledger.project, digest=digest).all():
+            ledger.stored_bytes -= blob.size
+            parts.disown(ledger, blob.parts_id)

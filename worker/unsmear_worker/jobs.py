@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 from unsmear.errors import InputError
+from unsmear.model import Input
 from unsmear_worker import inputs, tallies
 from unsmear_worker.database import Database
 from unsmear_worker.errors import ConflictError, NotFoundError
@@ -99,17 +100,23 @@ def submitted_before(
 
 def submit(database: Database, project: str, job: NewJob, terms: Terms) -> tuple[str, bool]:
     """The job's id, and whether it is new."""
-    with open_ledger(database, project) as ledger:
+    with (
+        inputs.drafted(database, project, _inputs_of([job])) as drafts,
+        open_ledger(database, project) as ledger,
+    ):
         if earlier := submitted_before(ledger.connection, jobs, project, terms):
             return earlier, False
-        _add(ledger, [job], terms, None)
+        _add(ledger, [job], drafts, terms, None)
     return job.id, True
 
 
 def submit_batch(
     database: Database, project: str, members: Sequence[NewJob], terms: Terms
 ) -> tuple[str, bool]:
-    with open_ledger(database, project) as ledger:
+    with (
+        inputs.drafted(database, project, _inputs_of(members)) as drafts,
+        open_ledger(database, project) as ledger,
+    ):
         if earlier := submitted_before(ledger.connection, batches, project, terms):
             return earlier, False
         batch_id = new_id("bat")
@@ -122,14 +129,24 @@ def submit_batch(
             idempotency_key=terms.idempotency_key,
             fingerprint=terms.fingerprint,
         )
-        _add(ledger, members, Terms(terms.expires_after, terms.callback_url), batch_id)
+        _add(ledger, members, drafts, Terms(terms.expires_after, terms.callback_url), batch_id)
     return batch_id, True
 
 
-def _add(ledger: Ledger, members: Sequence[NewJob], terms: Terms, batch_id: str | None) -> None:
+def _inputs_of(members: Sequence[NewJob]) -> set[Input]:
+    return {value for job in members for value in job.request.inputs.values()}
+
+
+def _add(
+    ledger: Ledger,
+    members: Sequence[NewJob],
+    drafts: inputs.Drafts,
+    terms: Terms,
+    batch_id: str | None,
+) -> None:
     ledger.admit_jobs(len(members))
-    for value in {value for job in members for value in job.request.inputs.values()}:
-        inputs.store(ledger, value)
+    for value in _inputs_of(members):
+        inputs.store(ledger, value, drafts)
     rows: dict[Table, list[dict[str, Any]]] = {table: [] for table in _INSERTS}
     seconds = 0.0
     for index, job in enumerate(members):

@@ -96,18 +96,19 @@ blobs = Table(
     _project(primary_key=True),
     Column("digest", Text, primary_key=True),
     _required("size", BigInteger),
+    _required("parts_id", Text),
 )
 
-blob_parts = Table(
-    "blob_parts",
+parts = Table(
+    "parts",
     metadata,
-    Column("project", Text, primary_key=True),
-    Column("digest", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
     Column("position", Integer, primary_key=True),
     _required("content", LargeBinary),
-    ForeignKeyConstraint(
-        ["project", "digest"], [blobs.c.project, blobs.c.digest], ondelete="CASCADE"
-    ),
+)
+
+drafts = Table(
+    "drafts", metadata, Column("id", Text, primary_key=True), _required("expires_at", Double)
 )
 
 uploads = Table(

@@ -84,6 +84,7 @@ class Supervisor:
     def _become(self, child: Child) -> NoReturn:
         try:
             os.close(self._held_end)
+            gc.enable()
             # Ctrl-C reaches every process, but the supervisor decides who stops when.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGTERM, signal.SIG_DFL if child.graceful else signal.SIG_IGN)

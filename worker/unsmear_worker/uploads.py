@@ -1,6 +1,7 @@
 """Inputs that a project has stored under an id."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
@@ -29,18 +30,20 @@ def summary_of(value: Any) -> bytes:
     return orjson.dumps(value.summary()) if hasattr(value, "summary") else bytes(value.to_json())
 
 
-def add(ledger: Ledger, kind: InputKind, value: Input, upload_id: str, shared: bool) -> None:
-    ledger.run(
-        insert(uploads),
-        id=upload_id,
-        project=ledger.project,
-        kind=kind,
-        digest=value.digest,
-        size=inputs.store(ledger, value),
-        shared=shared,
-        created_at=ledger.now,
-        summary=summary_of(value),
-    )
+@contextmanager
+def prepared(
+    database: Database, project: str, kind: InputKind, value: Input, upload_id: str, shared: bool
+) -> Iterator[Callable[[Ledger], None]]:
+    """Does all that is slow, and gives what is left to do under the project's lock."""
+    row = {"id": upload_id, "project": project, "kind": kind, "shared": shared}
+    row |= {"digest": value.digest, "summary": summary_of(value)}
+
+    def add(ledger: Ledger) -> None:
+        size = inputs.store(ledger, value, drafts)
+        ledger.run(insert(uploads), **row, size=size, created_at=ledger.now)
+
+    with inputs.drafted(database, project, [value]) as drafts:
+        yield add
 
 
 def new_upload_id(kind: InputKind) -> str:
@@ -49,9 +52,11 @@ def new_upload_id(kind: InputKind) -> str:
 
 def create(database: Database, project: str, kind: InputKind, value: Input, shared: bool) -> str:
     upload_id = new_upload_id(kind)
-    _ = value.digest  # Hashing is slow, so it comes before the lock.
-    with open_ledger(database, project) as ledger:
-        add(ledger, kind, value, upload_id, shared)
+    with (
+        prepared(database, project, kind, value, upload_id, shared) as add,
+        open_ledger(database, project) as ledger,
+    ):
+        add(ledger)
         ledger.check_quota()
     return upload_id
 

@@ -69,6 +69,7 @@ def upgrade() -> None:
         Column("project", Text(), nullable=False),
         Column("digest", Text(), nullable=False),
         Column("size", BigInteger(), nullable=False),
+        Column("parts_id", Text(), nullable=False),
         ForeignKeyConstraint(["project"], ["projects.name"], name="fk_blobs_project"),
         PrimaryKeyConstraint("project", "digest", name="pk_blobs"),
     )
@@ -87,18 +88,17 @@ def upgrade() -> None:
         UniqueConstraint("sha256", name="uq_keys_sha256"),
     )
     op.create_table(
-        "blob_parts",
-        Column("project", Text(), nullable=False),
-        Column("digest", Text(), nullable=False),
+        "parts",
+        Column("id", Text(), nullable=False),
         Column("position", Integer(), nullable=False),
         Column("content", LargeBinary(), nullable=False),
-        ForeignKeyConstraint(
-            ["project", "digest"],
-            ["blobs.project", "blobs.digest"],
-            name="fk_blob_parts_project_digest",
-            ondelete="CASCADE",
-        ),
-        PrimaryKeyConstraint("project", "digest", "position", name="pk_blob_parts"),
+        PrimaryKeyConstraint("id", "position", name="pk_parts"),
+    )
+    op.create_table(
+        "drafts",
+        Column("id", Text(), nullable=False),
+        Column("expires_at", Double(), nullable=False),
+        PrimaryKeyConstraint("id", name="pk_drafts"),
     )
     op.create_table(
         "jobs",
