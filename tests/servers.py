@@ -203,7 +203,11 @@ class Unsmear(Process):
         return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("}")]
 
     def is_ready(self):
-        return any(e["event"] == "ready" and e["pid"] == self.popen.pid for e in self.events())
+        return self.has_logged("ready")
+
+    def has_logged(self, event):
+        """The supervisor, since its last start."""
+        return any(e["event"] == event and e["pid"] == self.popen.pid for e in self.events())
 
     def run(self, *arguments):
         """Another `unsmear` command, with the same settings."""
@@ -272,6 +276,11 @@ class Server(Unsmear):
         return self._clients.enter_context(
             httpx.Client(base_url=self.url, headers=headers, **options)
         )
+
+    def connections(self):
+        """How many sockets are open at its port."""
+        sockets = [found for process in self.family() for found in process.net_connections("tcp")]
+        return sum(found.laddr.port == self.settings["port"] for found in sockets)
 
     def new_key(self, project, role):
         answer = self.http.post(f"/v1/projects/{project}/keys", json={"role": role})

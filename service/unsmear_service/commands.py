@@ -1,5 +1,6 @@
 """The commands that run and administer a server."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -65,6 +66,7 @@ def _database(data_dir: Path | None) -> Iterator[tuple["Database", "ServiceSetti
 @_data_dir
 def serve(**options: Any) -> None:
     """Run the API, the web page and workers."""
+    gc.disable()  # A start makes little garbage, and the supervisor's children collect their own.
     with _settings(**options) as settings:
         from unsmear_service import processes
 
@@ -76,12 +78,23 @@ def serve(**options: Any) -> None:
 @_data_dir
 def worker(**options: Any) -> None:
     """Run more workers for a server."""
+    gc.disable()
     with _settings(**options) as settings:
         from unsmear_service import processes
 
         if settings.workers == 0:
             raise click.ClickException("UNSMEAR_WORKERS: must be at least 1 for a worker")
         processes.work(settings)
+
+
+@click.command("warm-up")
+def warm_up() -> None:
+    """Compile the solvers and index the fonts now, so that the first start need not."""
+    with _settings():
+        from unsmear_service import warming
+
+        warming.for_jobs()
+        warming.for_exports()
 
 
 @click.group()
@@ -179,4 +192,4 @@ def restore_backup(file: Path, data_dir: Path | None) -> None:
         restore(settings, file)
 
 
-COMMANDS: list[click.Command] = [serve, worker, projects, keys, backup, restore_backup]
+COMMANDS: list[click.Command] = [serve, worker, warm_up, projects, keys, backup, restore_backup]

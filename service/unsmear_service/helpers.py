@@ -1,6 +1,7 @@
 """Processes that do for the API whatever is slow, large or liable to crash."""
 
 import asyncio
+import gc
 import logging
 import os
 import pickle
@@ -119,9 +120,6 @@ class Helpers:
             Pool(settings), Pool(settings), Pool(settings), Pool(settings, crash_blames="file")
         )
 
-    def children(self) -> list[Child]:
-        return [child for pool in vars(self).values() for child in pool.children()]
-
 
 def ping(bench: Bench) -> None:
     """Answered once the helpers have started."""
@@ -151,6 +149,8 @@ def _serve(settings: ServiceSettings, door: socket.socket) -> None:
             _answer(bench, connection)
         for file in files:
             os.close(file)
+        if files:
+            gc.collect()  # An error's traceback is a cycle that holds all that was read.
 
 
 def _answer(bench: Bench, connection: socket.socket) -> None:

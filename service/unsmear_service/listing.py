@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
@@ -21,6 +22,7 @@ Limit = Annotated[int, Field(ge=1, le=1000)]
 _Label = Annotated[
     str, StringConstraints(max_length=limits.MAX_NAME_LENGTH + 1 + limits.MAX_TEXT_LENGTH)
 ]
+_FEW = 500
 _OWN_JOB = READ.where(jobs.c.project == bindparam("project"))
 _TABLE_COLUMNS = jobs.c[
     "id",
@@ -37,7 +39,7 @@ _SOME_USES = (
     select(job_labels.c.number)
     .filter_by(project=bindparam("project"), label_hash=bindparam("label_hash"))
     .order_by(job_labels.c.number)
-    .limit(500)
+    .limit(_FEW)
 )
 _FREQUENCY = select(func.count().label("count")).select_from(_SOME_USES.subquery())
 _Rows = tuple[Sequence[RowMapping], int | None]
@@ -131,8 +133,20 @@ def _feed(database: Database, project: str, wanted: JobFilter, position: int) ->
     query = _matching(project, wanted, _hashes(wanted))
     if statuses := _statuses(wanted):
         query = query.where(jobs.c.status.in_(statuses))
-    query = query.where(jobs.c.end_number > position, jobs.c.end_number <= end)
-    return database.rows(query.order_by(jobs.c.end_number).limit(wanted.limit + 1)), end
+    query = query.where(jobs.c.end_number > position).order_by(jobs.c.end_number)
+
+    def walk(last: int) -> Sequence[RowMapping]:
+        return database.rows(query.where(jobs.c.end_number <= last).limit(wanted.limit + 1))
+
+    near = min(position + 2 * (wanted.limit + 1), end)
+    if len(rows := walk(near)) > wanted.limit or near == end:
+        return rows, end
+    # Matches are sparse. If they are few in all, the filters' own indexes find them sooner.
+    rows, _ = _newest(database, project, wanted.model_copy(update={"limit": _FEW}), 0)
+    if len(rows) > _FEW:
+        return walk(end), end
+    due = [job for job in rows if position < (job["end_number"] or 0) <= end]
+    return sorted(due, key=itemgetter("end_number")), end
 
 
 def _matching(project: str, wanted: JobFilter, hashes: list[str]) -> Select[Any]:

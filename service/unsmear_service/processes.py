@@ -6,13 +6,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from typing import NoReturn
 
 from unsmear import __version__
-from unsmear.methods import warm_up
-from unsmear_service import accounts
+from unsmear_service import accounts, warming
 from unsmear_service.helpers import Helpers
 from unsmear_service.settings import ServiceSettings
 from unsmear_worker.database import Database, connect
@@ -25,9 +24,6 @@ from unsmear_worker.worker import worker_children
 
 _DATABASE_PATIENCE_SECONDS = 30
 _SHORTEST_SAFE_KEY = 16
-# Imported once before the forks, and not in each child.
-_FOR_WORKERS = ("celery.worker", "celery.worker.consumer", "celery.app.trace", "celery.app.amqp")
-_FOR_HELPERS = tuple(f"unsmear_service.{name}" for name in ("intake", "outputs", "tables"))
 
 
 @contextmanager
@@ -57,24 +53,32 @@ def serve(settings: ServiceSettings) -> NoReturn:
     supervisor.start(Child("api", partial(_run_api, settings, helpers, listener)))
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     log("serving", url=f"http://{host}:{listener.getsockname()[1]}", version=__version__)
-    children = worker_children(settings) + helpers.children()
-    for child in children:
-        child.main = partial(_without, listener, child.main)
-    _run(supervisor, children, _FOR_WORKERS + _FOR_HELPERS)
+
+    def start(children: list[Child]) -> None:
+        for child in children:
+            supervisor.start(replace(child, main=partial(_without, listener, child.main)))
+
+    warming.for_jobs()
+    warming.for_requests()
+    start(worker_children(settings) + helpers.quick.children() + helpers.large.children())
+    log("ready")
+    # Jobs need none of this. A call that does waits at its helper's door meanwhile.
+    for warm, pool in ((warming.for_files, helpers.files), (warming.for_exports, helpers.exports)):
+        try:
+            warm()
+        except Exception:
+            log("a library failed to load, so some formats will fail", logging.ERROR, trace=True)
+        start(pool.children())
+    log("warm")
+    supervisor.watch()
 
 
 def work(settings: Settings) -> NoReturn:
     supervisor = Supervisor()
     with opened(settings, _DATABASE_PATIENCE_SECONDS):
         log("working", workers=settings.workers, version=__version__)
-    _run(supervisor, worker_children(settings), _FOR_WORKERS)
-
-
-def _run(supervisor: Supervisor, children: list[Child], modules: tuple[str, ...]) -> NoReturn:
-    for module in modules:
-        import_module(module)
-    warm_up()
-    for child in children:
+    warming.for_jobs()
+    for child in worker_children(settings):
         supervisor.start(child)
     log("ready")
     supervisor.watch()

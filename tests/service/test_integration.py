@@ -102,6 +102,20 @@ def test_a_poller_of_the_feed_sees_every_job_once_while_workers_commit(http):
     assert sorted(seen) == sorted(row["job_id"] for row in batch["items"])
 
 
+def test_a_filtered_feed_finds_matches_that_lie_far_apart(http):
+    wanted = []
+    for index in range(12):
+        labels = {"wanted": str(index in {5, 6, 11})}
+        job = run(http, sphere_job(QUICK, labels=labels))
+        wanted += [job["id"]] * (index in {5, 6, 11})
+    pages = [{"next_cursor": ""}]
+    for _ in range(4):
+        query = {"label": "wanted:True", "limit": 1, "cursor": pages[-1]["next_cursor"]}
+        pages.append(read(http, "/v1/jobs", order="ended", **query))
+    assert [job["id"] for page in pages[1:] for job in page["items"]] == wanted
+    assert [page["has_more"] for page in pages[1:]] == [True, True, False, False]
+
+
 def test_a_batch_gives_one_table_with_the_numbers_of_single_jobs(http):
     measurements = [
         MEASUREMENT | {"name": "=1+1"},

@@ -39,6 +39,7 @@ def strict(tmp_path_factory):
         "retention_days": 4 / 86_400,
     }
     with Server(tmp_path_factory.mktemp("strict"), **limits) as started:
+        wait_until(lambda: started.has_logged("warm"))
         yield started
 
 
@@ -60,6 +61,14 @@ def test_a_long_body_is_refused_whether_declared_chunked_or_compressed(strict):
         "too-large",
     )
     assert resident(strict) - before < 100 * MEBIBYTE
+
+
+def test_a_refused_body_does_not_stay_in_memory(strict):
+    before = resident(strict)
+    for _ in range(4):
+        body = b'{"name":"' + b"x" * 15 * MEBIBYTE + b'"}'
+        refusal(strict.http.post("/v1/measurements", content=body))
+    wait_until(lambda: resident(strict) - before < 60 * MEBIBYTE, 10)
 
 
 def test_other_encodings_and_broken_gzip_are_refused(strict):

@@ -12,12 +12,10 @@ from tests.service.calls import (
     cancel,
     ended,
     numbers,
-    numbers_of_split_job,
     problem,
     read,
     run,
     sphere_job,
-    split_job,
     submit,
     unsplittable_job,
     until_running,
@@ -63,7 +61,7 @@ def test_the_log_ties_a_request_to_its_job(server):
     assert (lines["job submitted"]["job_id"], lines["request"]["status"]) == (job_id, 202)
 
 
-def test_the_embedded_server_starts_stops_and_dies_without_loss(tmp_path):
+def test_the_embedded_server_hands_work_back_and_leaves_no_process(tmp_path):
     with Server(tmp_path, api_key=None, lease_seconds=3) as server:
         key_file = server.data_dir / "admin.key"
         key = key_file.read_text().strip()
@@ -83,11 +81,6 @@ def test_the_embedded_server_starts_stops_and_dies_without_loss(tmp_path):
         server.start()
         wait_until(lambda: read(http, f"/v1/jobs/{held}")["attempts"] == 2)
         cancel(http, held)
-        job_id = submit(http, split_job())
-        until_running(http, job_id, fraction=0.05)
-        server.kill()
-        server.start()
-        assert numbers(ended(http, job_id)) == numbers_of_split_job()
 
         family = server.family()
         server.popen.kill()

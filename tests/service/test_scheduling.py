@@ -89,15 +89,10 @@ def test_two_hundred_clients_wait_at_once_while_others_are_served(any_server, ht
                 asyncio.create_task(client.get(f"/v1/jobs/{job_id}", headers=WAIT))
                 for _ in range(200)
             ]
-            await asyncio.to_thread(wait_until, lambda: connections(any_server) >= 200)
+            await asyncio.to_thread(wait_until, lambda: any_server.connections() >= 200)
             await asyncio.to_thread(run, http, sphere_job())
             assert not any(wait.done() for wait in waits)
             await asyncio.to_thread(cancel, http, job_id)
             return await asyncio.gather(*waits)
 
     assert {answer.json()["status"] for answer in asyncio.run(crowd())} == {"canceled"}
-
-
-def connections(server):
-    sockets = [found for process in server.family() for found in process.net_connections("tcp")]
-    return sum(found.laddr.port == server.settings["port"] for found in sockets)

@@ -1,0 +1,33 @@
+"""What the supervisor loads once before it forks, so that no child and no request has to."""
+
+from importlib import import_module
+
+import unsmear
+from unsmear import exports, methods
+
+
+def for_jobs() -> None:
+    _load("celery.worker", "celery.worker.consumer", "celery.app.trace", "celery.app.amqp")
+    methods.warm_up()
+
+
+def for_requests() -> None:
+    _load("unsmear_service.intake", "unsmear_service.outputs", "unsmear_service.tables")
+
+
+def for_files() -> None:
+    _load("uproot", "python_calamine", "SpecUtils")
+
+
+def for_exports() -> None:
+    """Fonts are found and read by the first drawing."""
+    readings = {"rates": unsmear.sphere_set("gsf").response.sum(axis=1)}
+    result = unsmear.unfold("gsf", readings, random_state=0)
+    record = exports.Record(job_id=None, labels={}, created_at=None, ended_at=None, options={})
+    for format in exports.MEDIA_TYPES:
+        exports.render(result, format, record)
+
+
+def _load(*modules: str) -> None:
+    for module in modules:
+        import_module(module)
