@@ -88,12 +88,13 @@ def worker(**options: Any) -> None:
 
 
 @click.command("warm-up")
-def warm_up() -> None:
+@_data_dir
+def warm_up(data_dir: Path | None) -> None:
     """Compile the solvers and index the fonts now, so that the first start need not."""
-    with _settings():
+    with _settings(data_dir=data_dir) as settings:
         from unsmear_service import warming
 
-        warming.for_jobs()
+        warming.for_jobs(settings)
         warming.for_exports()
 
 

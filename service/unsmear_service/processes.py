@@ -58,7 +58,7 @@ def serve(settings: ServiceSettings) -> NoReturn:
         for child in children:
             supervisor.start(replace(child, main=partial(_without, listener, child.main)))
 
-    warming.for_jobs()
+    warming.for_jobs(settings)
     warming.for_requests()
     start(worker_children(settings) + helpers.quick.children() + helpers.large.children())
     log("ready")
@@ -77,7 +77,7 @@ def work(settings: Settings) -> NoReturn:
     supervisor = Supervisor()
     with opened(settings, _DATABASE_PATIENCE_SECONDS):
         log("working", workers=settings.workers, version=__version__)
-    warming.for_jobs()
+    warming.for_jobs(settings)
     for child in worker_children(settings):
         supervisor.start(child)
     log("ready")

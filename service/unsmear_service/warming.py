@@ -1,12 +1,19 @@
 """What the supervisor loads once before it forks, so that no child and no request has to."""
 
+import os
 from importlib import import_module
 
 import unsmear
 from unsmear import exports, methods
+from unsmear_worker.settings import Settings
 
 
-def for_jobs() -> None:
+def for_jobs(settings: Settings) -> None:
+    # Numba needs a cache that it can write, and a service's account often has no home.
+    if "NUMBA_CACHE_DIR" not in os.environ and not os.access(os.environ.get("HOME", ""), os.W_OK):
+        settings.make_data_dir()
+        os.environ["NUMBA_CACHE_DIR"] = str(settings.data_dir / "numba")
+        os.environ.setdefault("MPLCONFIGDIR", str(settings.data_dir / "matplotlib"))
     _load("celery.worker", "celery.worker.consumer", "celery.app.trace", "celery.app.amqp")
     methods.warm_up()
 
