@@ -34,18 +34,22 @@ SHAPES: dict[str, Shape] = {
     "flat": lambda x: np.ones(len(x)),
     "steeply falling": lambda x: np.exp(-x / 2),
     "line on a continuum": lambda x: np.exp(-(x - 4) / 8) + 2 * bump(x, 11, 0.25),
-    # The default was settled on the five above. These only judge it.
     "step": lambda x: 1 + 2 * (x < 9),
     "triangle": lambda x: np.maximum(5 - abs(x - 9), 0.1),
     "power law": lambda x: (x - 2) ** -3.0,
     "three peaks": lambda x: bump(x, 6.5, 0.7) + 2 * bump(x, 10, 1) + bump(x, 13, 0.5) + 0.2,
     "dip": lambda x: 1 - 0.8 * bump(x, 9, 0.9),
+    # The default was settled on the ten above. These only judge it.
+    "skewed peak": lambda x: (x - 3.9) ** 2 * np.exp(-x / 1.2),
+    "rising": lambda x: 0.5 + (x - 4) ** 1.5,
+    "shoulder": lambda x: bump(x, 8.5, 1.2) + 0.45 * bump(x, 11.5, 1.4) + 0.05,
+    "threshold": lambda x: np.exp(-x / 5) * (0.05 + ndtr(x - 8)),
+    "wave": lambda x: 1 + 0.5 * np.sin(1.2 * x),
     # What is simulated: none of the above.
     "paper's simulation": lambda x: resonance(x, 8, 1.5) + 2 * resonance(x, 12, 1.5),
     "slope": lambda x: 20 - x,
 }
-TUNED = list(SHAPES)[:5]
-UNSEEN = list(SHAPES)[5:10]
+BASIC, HARDER, UNSEEN = (list(SHAPES)[first : first + 5] for first in (0, 5, 10))
 
 
 @cache

@@ -1,6 +1,6 @@
 """Accuracy and coverage of both entropy-MISE recipes, beside iterative Bayesian unfolding.
 
-python -m validation.entropy_recipes [SAMPLES]      (needs PyUnfold)
+python -m validation.entropy_recipes [GROUP ...]      (groups count from 0; needs PyUnfold)
 """
 
 import sys
@@ -11,10 +11,11 @@ from pyunfold import iterative_unfold
 from unsmear import Result, identify
 from unsmear.arrays import Floats
 from validation.entropy_cases import (
+    BASIC,
+    HARDER,
     PAPER,
     PAPER_BINS,
     SHARPER,
-    TUNED,
     UNSEEN,
     Setup,
     integrated_squared_error,
@@ -23,13 +24,14 @@ from validation.entropy_cases import (
 )
 
 # None of these seeds had a part in settling the default.
-FIRST_SEED = 100
+SEEDS = range(400, 420)
 SIMULATED = 300_000
 GROUPS = [
-    ("The paper's detector", PAPER, PAPER_BINS, TUNED),
+    ("The paper's detector, basic shapes", PAPER, PAPER_BINS, BASIC),
+    ("The paper's detector, harder shapes", PAPER, PAPER_BINS, HARDER),
     ("The paper's detector, unseen shapes", PAPER, PAPER_BINS, UNSEEN),
-    ("A sharper detector, default bins", SHARPER, {}, TUNED),
-    ("A sharper detector, default bins, unseen shapes", SHARPER, {}, UNSEEN),
+    ("A sharper detector, basic shapes", SHARPER, {}, BASIC),
+    ("A sharper detector, unseen shapes", SHARPER, {}, UNSEEN),
 ]
 
 
@@ -70,7 +72,7 @@ def one_sample(setup: Setup, bins: dict[str, int], shape: str, events: int, seed
     return np.array([score(default, shape, events), score(published, shape, events), peer])
 
 
-def report(setup: Setup, bins: dict[str, int], shapes: list[str], samples: int) -> None:
+def report(setup: Setup, bins: dict[str, int], shapes: list[str]) -> None:
     print(
         "| Shape | Events | ISE × 10³: default | published | PyUnfold "
         "| Coverage: default | published | PyUnfold | Width over published |"
@@ -79,8 +81,7 @@ def report(setup: Setup, bins: dict[str, int], shapes: list[str], samples: int) 
     rows = []
     for shape in shapes:
         for events in (3_000, 30_000):
-            seeds = range(FIRST_SEED, FIRST_SEED + samples)
-            row = np.mean([one_sample(setup, bins, shape, events, seed) for seed in seeds], axis=0)
+            row = np.mean([one_sample(setup, bins, shape, events, seed) for seed in SEEDS], axis=0)
             cells = [shape, f"{events:,}", *(f"{1e3 * ise:.3g}" for ise in row[:, 0])]
             cells += [*(f"{share:.0%}" for share in row[:, 1]), f"{row[0, 2] / row[1, 2]:.1f}"]
             print("| " + " | ".join(cells) + " |", flush=True)
@@ -95,11 +96,11 @@ def report(setup: Setup, bins: dict[str, int], shapes: list[str], samples: int) 
     print(f"Default's coverage: mean {coverage[:, 0].mean():.1%}, least {coverage[:, 0].min():.1%}")
 
 
-def main(samples: int) -> None:
-    for title, setup, bins, shapes in GROUPS:
-        print(f"\n{title}, {samples} samples a row\n")
-        report(setup, bins, shapes, samples)
+def main(chosen: list[int]) -> None:
+    for title, setup, bins, shapes in [GROUPS[index] for index in chosen] or GROUPS:
+        print(f"\n{title}, {len(SEEDS)} samples a row\n")
+        report(setup, bins, shapes)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20)
+    main([int(argument) for argument in sys.argv[1:]])

@@ -79,6 +79,14 @@ def test_columns_are_probabilities_and_every_event_is_accounted_for(
     assert Detector.from_bytes(detector.to_bytes()) == detector
 
 
+def test_impulses_serve_in_six_dimensions():
+    truth = np.random.default_rng(0).random((5000, 6))
+    simulation = {"truth": truth, "measured": truth}
+    detector = identify(simulation, n_true_bins=4, n_measured_bins=150, identification="impulses")
+    np.testing.assert_allclose(detector.response.sum(axis=0), 1)
+    assert detector.volumes.sum() == pytest.approx(1, rel=0.01)
+
+
 def test_the_outer_channels_are_open_ended():
     detector = identify(Setup().simulation(20_000), n_true_bins=5, n_measured_bins=6)
     assert channel_of(detector, np.array([-1e9, 1e9])).tolist() == [0, 5]

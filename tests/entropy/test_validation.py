@@ -8,7 +8,7 @@ from benchmarks.entropy import our_scan, scan_case, slsqp_scan
 from unsmear.entropy.published import GRID
 from unsmear.methods import parse_result
 from validation import entropy_paper, entropy_special
-from validation.entropy_cases import PAPER, PAPER_BINS, TUNED, score
+from validation.entropy_cases import BASIC, PAPER, PAPER_BINS, score
 
 
 def test_the_papers_example_has_its_lowest_mise_where_the_paper_found_it():
@@ -41,7 +41,7 @@ def test_the_default_beats_the_published_recipe_and_its_intervals_hold():
         return np.mean([score(result, shape, events) for result in results], axis=0)
 
     default, published = (
-        np.array([mean_score(shape, n, recipe) for shape in TUNED for n in (3000, 30_000)])
+        np.array([mean_score(shape, n, recipe) for shape in BASIC for n in (3000, 30_000)])
         for recipe in ("calibrated", "published")
     )
     assert np.exp(np.log(published[:, 0] / default[:, 0]).mean()) >= 1.5
@@ -79,7 +79,8 @@ def test_two_dimensions_halve_the_error_of_the_corrected_histogram(through_http)
 
 
 def test_two_detectors_beat_either_alone(through_http):
-    first, second, both = entropy_special.two_detectors(through_http)
+    errors = [entropy_special.two_detectors(through_http, seed) for seed in (1, 2)]
+    first, second, both = np.mean(errors, axis=0)
     assert both < min(first, second)
 
 

@@ -104,6 +104,7 @@ class CalibratedTask(EntropyTask):
             pilot_strength, scan = self._scan(fitted, system, reference, tick)
             strength = best_strength(scan)
         contents = system.solver.fit(system.counts, strength, reference, tick)
+        tick()
         quality = assess(system, contents, strength, None if stated else posterior.spread)
         return Estimate(contents, reference, strength, pilot_strength, scan, quality.model_dump())
 

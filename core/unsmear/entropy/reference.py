@@ -27,7 +27,7 @@ _POWER_DEVIATION = 0.5
 _SHORTEST_LENGTH, _LONGEST_LENGTH = 0.7, 2.0
 _LENGTH_RATIO = 2.0
 # Amplitude per span of the axis, and how fast the prior falls beyond it.
-_USUAL_SLOPE, _ROUGHNESS_POWER = 10.0, 1.5
+_USUAL_SLOPE, _ROUGHNESS_POWER = 10.0, 0.75
 # A line: the least prominence of a candidate, and its prior height, in natural logarithms.
 _FAINTEST_LINE, _LINE_DEVIATION = 0.2, 1.5
 _LINE_LENGTH = 1.0  # In its widths.

@@ -31,7 +31,7 @@ def fit_impulses(
     """
     wanted = max(_FEWEST_IMPULSES, _IMPULSES_PER_BIN * cells.size) * cells.dimensions**2
     # Each of the two grids has a window more along every axis, for its offset.
-    affordable = int((_MOST_TABLE_CELLS / 2 / len(migration)) ** (1 / cells.dimensions)) - 1
+    affordable = int((_MOST_TABLE_CELLS / 2 / max(migration.shape)) ** (1 / cells.dimensions)) - 1
     per_axis = min(int(np.ceil((wanted / 2) ** (1 / cells.dimensions))), affordable)
     if per_axis**cells.dimensions < 2 * cells.size:
         raise InputError(
@@ -41,7 +41,9 @@ def fit_impulses(
     box = np.array([np.nanmin(truth, axis=0), np.nanmax(truth, axis=0)])
     for first in range(0, len(bins), _BLOCK):
         own = first + np.flatnonzero(bins[first : first + _BLOCK] < cells.size)
-        places = _places(truth[own], cells, box if cells.box is None else cells.box)
+        places = _places(
+            truth.take(own, axis=0), bins[own], cells, box if cells.box is None else cells.box
+        )
         mass = np.ones(len(own)) if weights is None else weights[own]
         windows.add(places, bins[own], outcomes[own], mass)
     signals, outputs, events = windows.shares()
@@ -51,10 +53,11 @@ def fit_impulses(
     return migration + _least_squares(signals, outputs - expected, precision).T
 
 
-def _places(truth: Floats, cells: Cells, box: Floats) -> Floats:
+def _places(truth: Floats, bins: Indices, cells: Cells, box: Floats) -> Floats:
     """From 0 to 1 along each axis. On one axis every bin gets an equal part, however narrow."""
     if cells.edges is not None:
-        return np.interp(truth, cells.edges, np.linspace(0, 1, len(cells.edges)))
+        inside = (truth[:, 0] - cells.edges[bins]) / np.diff(cells.edges)[bins]
+        return cast(Floats, (bins + inside)[:, None] / cells.size)
     return cast(Floats, (truth - box[0]) / np.maximum(box[1] - box[0], 1e-300))
 
 
@@ -64,7 +67,7 @@ class _Windows:
     def __init__(self, per_axis: int, cells: Cells, outcomes: int) -> None:
         self._per_axis, self._grids = per_axis, (2, *[per_axis + 1] * cells.dimensions)
         count = int(np.prod(self._grids))
-        self._by_bin = sparse.csr_array((count, cells.size), dtype=np.float64)
+        self._by_bin = np.zeros((count, cells.size))
         self._by_outcome = np.zeros((count, outcomes))
         self._squares = np.zeros(count)
 
@@ -72,12 +75,8 @@ class _Windows:
         for grid in (0, 1):
             steps = (places * self._per_axis + grid / 2).astype(np.intp)
             windows = np.ravel_multi_index((grid, *steps.T), self._grids)
-            self._by_bin = self._by_bin + sparse.csr_array(
-                (mass, (windows, bins)), shape=self._by_bin.shape
-            )
-            np.add.at(
-                self._by_outcome.ravel(), windows * self._by_outcome.shape[1] + outcomes, mass
-            )
+            for table, columns in ((self._by_bin, bins), (self._by_outcome, outcomes)):
+                np.add.at(table.ravel(), windows * table.shape[1] + columns, mass)
             np.add.at(self._squares, windows, mass**2)
 
     def shares(self) -> tuple[sparse.csr_array, Floats, Floats]:
@@ -85,7 +84,7 @@ class _Windows:
         totals = self._by_outcome.sum(axis=1)
         filled = np.flatnonzero(totals > 1e-9 * np.sqrt(self._squares))
         return (
-            sparse.diags_array(1 / totals[filled]) @ self._by_bin[filled],
+            sparse.csr_array(self._by_bin[filled] / totals[filled, None]),
             self._by_outcome[filled] / totals[filled, None],
             totals[filled] ** 2 / self._squares[filled],
         )
