@@ -225,3 +225,41 @@ def test_measured_events_without_a_value_are_left_out_with_their_weights(upload)
     found = upload("measurement", "measured,weight\n0.5,1\n,2\n0.25,3\n")
     assert (found.events.tolist(), found.weights.tolist()) == ([0.5, 0.25], [1, 3])
     assert "events_without_value" in codes(found)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "fields"),
+    [
+        ({"arr_0": RESPONSE, "arr_1": ENERGIES}, {}),
+        ({"R": RESPONSE.T, "R_err": RESPONSE.T / 50, "E": ENERGIES, "diameters": [3, 5]}, {}),
+        ({"R": RESPONSE.T, "names": [b"3in", b"5in"]}, {"energies": "1e-8, 1e-5, 1e-2, 10"}),
+    ],
+)
+def test_the_only_matrix_of_an_archive_is_the_response(upload, arrays, fields):
+    found = upload("detector", {"a.npz": arrays}, **fields)
+    assert found.response.tolist() == RESPONSE.tolist()
+    assert found.energies.tolist() == ENERGIES.tolist()
+
+
+def test_nothing_that_belongs_to_a_measurement_is_lost_from_its_archive(upload):
+    found = upload("measurement", {"a.npz": {"measured": [0.5, 1.5], "live_time": 60}})
+    assert (found.events.tolist(), found.live_time) == ([0.5, 1.5], 60)
+    found = upload("measurement", {"a.npz": {"events": [0.5, 1.5], "w": [2, 3]}})
+    assert found.weights.tolist() == [2, 3]
+    arrays = {"E_keV": [15, 25], "counts": [4, 9], "errors": [2, 3]}
+    found = upload("measurement", {"a.npz": arrays})
+    assert (found.counts.tolist(), found.channel_edges.tolist()) == ([4, 9], [10, 20, 30])
+    assert found.channel_unit == "keV"
+
+
+def test_one_row_of_readings_may_have_any_names(upload):
+    found = upload("measurement", "Det 1,Det 2,Cd,Total\n5,7,9,21\n")
+    assert found.counts == {"Det 1": 5, "Det 2": 7, "Cd": 9}
+
+
+def test_a_live_time_below_the_table_is_read(upload):
+    assert upload("measurement", table("Sphere,Counts") + "\nLive time: 600 s\n").live_time == 600
+
+
+def test_an_array_in_place_of_a_name_is_refused(refusal):
+    assert "name" in refusal("measurement", {"a.npz": {"counts": [5, 7], "name": [1, 2]}})

@@ -257,6 +257,8 @@ def _stored_region(
         )
         raise file.error(cause, field="roi")
     first, last = _whole(file, *regions[0])
-    earlier = notes.get("stored_roi", "Each reading is the sum over the region stored in its file:")
-    notes["stored_roi"] = earlier + f" {first}–{last};" * (f" {first}–{last};" not in earlier)
+    spans = dict.fromkeys([*re.findall(r"\d+–\d+", notes.get("stored_roi", "")), f"{first}–{last}"])
+    notes["stored_roi"] = (
+        f"Each reading is the sum over the region stored in its file: {', '.join(spans)}."
+    )
     return first, last

@@ -15,7 +15,7 @@ from unsmear.formats.table import Table
 from unsmear.formats.tables import ask_for_columns
 from unsmear.grids import edges_around, has_lethargy_bins, is_logarithmic
 
-_KINDS = {"low": "lower_edges", "high": "upper_edges", "centre": "centres"}
+AXIS_KINDS = {"edges": "edges", "low": "lower_edges", "high": "upper_edges", "centre": "centres"}
 
 
 class Axis(NamedTuple):
@@ -103,8 +103,7 @@ def take_axis(table: Table, columns: Sequence[int] | None = None) -> tuple[Axis 
         # The top edge has a row to itself.
         rest.numbers(rest.numeric, gaps=True)
         return Axis(points, "edges", unit, side), rest.sliced(slice(-1))
-    kind = "edges" if role == "edges" else _KINDS.get(role or "")
-    return Axis(points, kind, unit, side), rest
+    return Axis(points, AXIS_KINDS.get(role or ""), unit, side), rest
 
 
 def _monotonic(table: Table, column: int) -> Floats:

@@ -63,7 +63,7 @@ _RULES = [
     ("centre", "cent(er|re)s?|e?mid|midpoint|e(mean|avg|cent(er|re))"),
     ("edges", "edges?|bounds?|boundary|boundaries"),
     ("energy", _ENERGY),
-    ("sphere", "sph[eè]res?|balls?|diameter|diam|moderators?|size|kugel|esfera"),
+    ("sphere", "sph[eè]res?|balls?|diameters?|diam|moderators?|size|kugel|esfera"),
     ("channel", "channels?|ch|chan"),
     ("name", "detectors?|names?|labels?|id|foil|reaction"),
     ("index", "index|idx|bin|group|no|nr|row|unnamed"),

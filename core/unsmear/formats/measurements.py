@@ -64,8 +64,9 @@ def _run(file: File, form: MeasurementForm, notes: Notes) -> Found:
         return analysers.read_spectrum(file, form, notes)
     if file.suffix == ".npz":
         if not form.events and archives.holds_readings(file):
-            return archives.read_measurement(file, notes)
-        return events.measurement(file, numpy_files.event_lists(file, form, notes), form, notes)
+            return archives.read_measurement(file, form, notes)
+        lists = numpy_files.event_lists(file, form, notes)
+        return events.measurement(file, lists, form, notes) | archives.stated_times(file)
     table = numpy_files.any_table(file, form, notes)
     if file.suffix == ".npy" and not any(table.headings) and not form.events:
         if form.quantity is None and are_whole(table.values):

@@ -60,6 +60,7 @@ def contents(file: File) -> Found:
     for name, load in arrays(file).items():
         array = load()
         with file.parsed_as("a NumPy array"):
+            array = array.astype(str) if array.dtype.kind == "S" else array
             numbers = array.ndim and array.dtype.kind != "U"
             found[name] = _floats(file, array, name) if numbers else array.tolist()
     return found

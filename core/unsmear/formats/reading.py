@@ -135,7 +135,8 @@ def _with_origin(found: Found, files: Sequence[File], form: Form, notes: Notes) 
         {"name": file.base_name, "sha256": hashlib.sha256(file.content).hexdigest()}
         for file in files
     ]
-    name = found.get("name") or files[0].base_name
+    own = found.get("name")
+    name = files[0].base_name if own is None or (isinstance(own, str) and not own) else own
     noted = [{"code": code, "message": message} for code, message in notes.items()]
     return found | {
         "name": form.name or name,

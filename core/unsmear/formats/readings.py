@@ -11,6 +11,7 @@ from unsmear.formats.axes import take_axis
 from unsmear.formats.files import Found, Notes, shown
 from unsmear.formats.forms import MeasurementForm
 from unsmear.formats.headings import (
+    AXIS_ROLES,
     TIMES,
     duration,
     heading,
@@ -96,7 +97,8 @@ def _upright(table: Table, notes: Notes) -> Table:
     if across and len(table) > 1:
         cause = f"has a column for each sphere and {len(table)} rows; label them, such as counts"
         raise table.file.error(f"{cause} and live_time, or send one measurement at a time")
-    if across:
+    unlabelled = not (labels or table.find(*_READ, *AXIS_ROLES)) and all(table.headings)
+    if across or (len(table) == 1 and unlabelled and len(table.numeric) > 2):
         return from_one_row(table, notes)
     lone_row = len(table) == 1 and not labels and not any(table.headings)
     return table.transposed() if lone_row else with_time_row_as_column(table)

@@ -10,7 +10,7 @@ from unsmear.formats.headings import TIMES, heading, is_sphere, sphere_and_rest
 from unsmear.formats.table import Table
 
 _SHARED = (*TIMES, "dead_time", "monitor")
-_BOOKKEEPING = "run|sample|id|no|nr|number|index|position|distance|temperature|date|year"
+_BOOKKEEPING = "run|sample|id|no|nr|number|index|position|distance|temperature|date|year|total|sum"
 
 
 def from_one_row(table: Table, notes: Notes) -> Table:
@@ -30,6 +30,8 @@ def from_one_row(table: Table, notes: Notes) -> Table:
         notes["columns_not_read"] = (
             f"These columns of {table.file.base_name} were not read: {listing(unused)}."
         )
+    if not own:
+        raise table.file.error("has no column of readings")
     names = list(dict.fromkeys(name for places in own.values() for name in places))
     for rest, places in own.items():
         if absent := [shown(name) for name in names if name not in places]:

@@ -33,7 +33,7 @@ class Table:
     mark: Mark = "point"
     flipped: bool = False
     title: list[str] = field(default_factory=list)
-    """The lines above the header, and the remarks."""
+    """The lines above and below the table, and the remarks."""
 
     @classmethod
     def of(cls, file: File, values: Floats) -> Self:

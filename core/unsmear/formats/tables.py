@@ -79,18 +79,19 @@ def read_table(file: File, form: Form, notes: Notes) -> Table:
         source.lines[start:end],
         np.arange(width) + source.first_column,
         mark=mark,
-        title=_title(source, layout),
+        title=_title(source, layout, end),
     )
     _fill(table, source, source.items[start:end], layout.numeric)
     _read_percentages(table)
     return with_headings(table, form)
 
 
-def _title(source: _Source, layout: Layout) -> list[str]:
-    above = source.items[: layout.start if layout.header is None else layout.header]
+def _title(source: _Source, layout: Layout, end: int) -> list[str]:
+    top = layout.start if layout.header is None else layout.header
+    outside = source.items[:top] + source.items[end:]
     if source.separator is None:
-        above = [" ".join(source.row(item)) for item in above]
-    lines = [*above, *(text for _, text in source.remarks)]
+        outside = [" ".join(source.row(item)) for item in outside]
+    lines = [*outside, *(text for _, text in source.remarks)]
     return [line[: limits.MAX_NAME_LENGTH].replace('"', "") for line in lines]
 
 
@@ -205,8 +206,9 @@ def _is_closing_remark(source: _Source, layout: Layout, row: Row, index: int) ->
         return False
     # Below an empty line, any words will do, such as "Checked 2024-03-01".
     is_apart = source.lines[index] - source.lines[layout.start] > index - layout.start
+    is_alone = len(row) == 1 < len(layout.headings)
     words = re.match(r"[^\W\d_]{4,}:? ", row[0]) and not is_sphere(row[0])
-    return bool((is_apart and words) or _PROSE.fullmatch(" ".join(row)))
+    return bool((is_apart and is_alone and words) or _PROSE.fullmatch(" ".join(row)))
 
 
 def _decimal_mark(source: _Source, layout: Layout, end: int) -> Mark:
