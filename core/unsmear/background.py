@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unsmear import limits
 from unsmear.arrays import Floats
+from unsmear.channels import neighbour_order
 from unsmear.detector import Detector
 from unsmear.errors import InputError, input_errors, listing
 from unsmear.grids import rebin
@@ -14,8 +16,7 @@ from unsmear.model import Assumption
 from unsmear.readings import Tally, tally
 from unsmear.units import axis_factor
 
-_ENOUGH_COUNTS = 25
-_FEWEST_TO_POOL = 32  # Fewer channels are separate counters, or too coarse to be alike.
+_ENOUGH_COUNTS = 100
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Background:
     """Of ``expected``."""
     level: Floats
     """A steadier estimate than ``expected``, for the variance that it adds to the gross counts."""
+    ratio: Floats
+    """What one of its counts is scaled by; 0 where it was not counted."""
 
 
 def background_for(
@@ -40,7 +43,7 @@ def background_for(
     run = measurement.background
     if run is None:
         nothing = np.zeros(len(groups.starts))
-        return Background(nothing, nothing, nothing)
+        return Background(nothing, nothing, nothing, nothing)
     with input_errors("background"):
         own = _on_axis(run, measurement, detector, axis, groups, assumptions)
         ratio = _time_ratio(read, own, groups, assumptions)
@@ -51,15 +54,32 @@ def background_for(
         message = f"There is no background run for {names}; their background was taken as zero."
         assumptions.append(Assumption(code="background_missing", message=message))
     ratio, values = np.where(absent, 0, ratio), np.where(absent, 0, values)
-    if own.variances is not None:
-        level, variance = np.maximum(values, 0), np.nan_to_num(groups.total(own.variances))
-    elif run.rates is not None:
-        level, variance = np.maximum(values, 0), np.zeros(len(values))
-        message = "The background rates have no uncertainties, and were taken as exact."
-        assumptions.append(Assumption(code="background_exact", message=message))
+    counted = own.variances is None and run.rates is None
+    if counted:
+        level = variance = (
+            values + 0.5
+        )  # Half a count stands for what an empty run may have missed.
+        if len(values) > limits.MAX_FEW_CHANNELS:
+            on_axis = axis.edges is not None
+            order = (
+                np.arange(len(values))
+                if on_axis
+                else neighbour_order(detector.response[groups.first])
+            )
+            level[order] = _steady_counts(values[order])
     else:
-        level = variance = _steady_counts(values)
-    return Background(ratio * values, ratio**2 * variance, ratio * level)
+        stated = (
+            np.full(len(values), np.nan) if own.variances is None else groups.total(own.variances)
+        )
+        level, variance = np.maximum(values, 0), np.nan_to_num(stated)
+        exact = np.isnan(stated) & ~absent
+        if exact.any():
+            names = listing(axis.names[i] for i in groups.first[exact])
+            message = (
+                f"The background has no uncertainty for {names}, and was taken as exact there."
+            )
+            assumptions.append(Assumption(code="background_exact", message=message))
+    return Background(ratio * values, ratio**2 * variance, ratio * level, ratio * counted)
 
 
 def _on_axis(
@@ -111,10 +131,8 @@ def _steady_counts(counts: Floats) -> Floats:
     """What each channel's neighbours expect of it, unless it clearly stands out from them.
 
     Weights taken from a channel's own count favour the channels where that fell short, and over
-    many channels invent a signal. Half a count stands for what an empty run may have missed.
+    many channels invent a signal.
     """
-    if len(counts) <= _FEWEST_TO_POOL:
-        return counts + 0.5
     running = np.concatenate([[0], np.cumsum(counts)])
     places = np.arange(len(counts))
     steady, sparse, reach = counts, np.ones(len(counts), bool), 1

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from unsmear.arrays import ChannelValues, Floats
+from unsmear.arrays import ChannelValues, Floats, Indices
 from unsmear.errors import InputError, listing
 
 _INCHES = re.compile(r"""(\d*[.,]?\d+)-?(?:inch(?:es)?|in\.?|"|''|″|”|“)""")
@@ -50,3 +50,11 @@ def spread(field: str, values: ChannelValues, known: Sequence[str]) -> Floats:
     if isinstance(values, np.ndarray) and len(values) != len(known):
         raise InputError(field, f"has {len(values)} values, but there are {len(known)} channels")
     return np.full(len(known), values)
+
+
+def neighbour_order(response: Floats) -> Indices:
+    """An order that puts channels which respond alike side by side, whatever order they came in."""
+    places = np.arange(1, response.shape[1] + 1)
+    centres = response @ places**2 / np.maximum(response @ places, np.finfo(float).tiny)
+    # Rounding would otherwise decide among the channels that see a single bin.
+    return np.lexsort((-response.sum(axis=1), centres.astype(np.float32)))

@@ -8,6 +8,9 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.grids import has_lethargy_bins, lethargy_axis
 
+# Only large accelerators and cosmic rays make neutrons above this.
+HIGH_ENERGY_MEV = 20
+
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 

@@ -49,8 +49,15 @@ class Integrands:
         sources: Mapping[str, Floats] | None = None,
         *,
         upper_limit: bool = False,
+        ceilings: Floats | None = None,
+        lifted: bool = False,
     ) -> dict[str, Integral]:
-        """``sources`` holds for each source of error a matrix F, with covariance FᵀF."""
+        """``sources`` holds for each source of error a matrix F, with covariance FᵀF.
+
+        An interval reaches at least as high as any one bin at its ``ceilings`` would take it.
+        ``lifted`` says that positivity raises the replicates above the estimate as it raised the
+        estimate above the truth, so that lower limits must come down by twice that.
+        """
         weights, is_mean, _ = self._table
 
         def divisors(spectra: Floats) -> Floats:
@@ -60,7 +67,13 @@ class Integrands:
         values = weights @ spectrum / divisors(spectrum)
         lows = highs = [None] * len(values)
         if replicates is not None:
-            low, high = interval(values, replicates @ weights.T / divisors(replicates), alpha)
+            sums = replicates @ weights.T / divisors(replicates)
+            low, high = interval(values, sums, alpha)
+            if lifted:
+                least = np.where((weights < 0).any(axis=1), -np.inf, 0)
+                low = np.maximum(low - 2 * np.maximum(sums.mean(axis=0) - values, 0), least)
+            if ceilings is not None:
+                high = np.where(is_mean, high, np.maximum(high, (weights * ceilings).max(axis=1)))
             if upper_limit:
                 low = np.where(is_mean, low, np.minimum(low, 0))
             lows, highs = low.tolist(), high.tolist()

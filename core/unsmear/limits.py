@@ -22,5 +22,7 @@ MIN_MAGNITUDE = 1e-40
 # NumPy draws no Poisson number above 9.2e18.
 MAX_COUNTS = 1e18
 
+# Above this many, channels are slices of one pulse-height axis, not separate counters.
+MAX_FEW_CHANNELS = 32
 # A result's JSON holds the correlation matrix up to this many bins.
 MAX_INLINE_CORRELATION = 200

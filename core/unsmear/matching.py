@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.interpolate import PchipInterpolator
 
 from unsmear.arrays import Floats, Indices, Mask
 from unsmear.detector import Detector
@@ -127,12 +128,25 @@ def group_channels(used: Mask, axis: Axis, detector: Detector) -> Groups:
     return Groups(members, np.flatnonzero(np.append(True, ~joins)))
 
 
-def rows_for(table: Floats, groups: Groups, axis: Axis, detector: Detector) -> Floats:
-    """A table with a row per detector channel, shared among the fit's channels by overlap."""
+def rows_for(
+    table: Floats, groups: Groups, axis: Axis, detector: Detector, *, smooth: bool = False
+) -> Floats:
+    """A table with a row per detector channel, shared among the fit's channels by overlap.
+
+    With ``smooth``, each row slopes towards its neighbours, and still keeps its sum.
+    """
     if axis.foreign_edges is None or detector.channel_edges is None:
         first, last = groups.members[[0, -1]]
         unbroken = last - first + 1 == len(groups.members)
         return table[first : last + 1] if unbroken else table[groups.members]
     cuts = np.union1d(groups.first, groups.last + 1)
-    shared = rebin(table, detector.channel_edges, axis.foreign_edges[cuts])
+    own, new = detector.channel_edges, axis.foreign_edges[cuts]
+    if smooth:
+        # Summed from the top, since that is where a response is faint.
+        above = np.concatenate([np.cumsum(table[::-1], axis=0)[::-1], np.zeros_like(table[:1])])
+        shared = np.maximum(
+            -np.diff(PchipInterpolator(own, above)(new.clip(*own[[0, -1]])), axis=0), 0
+        )
+    else:
+        shared = rebin(table, own, new)
     return shared[np.searchsorted(cuts, groups.first)]

@@ -33,8 +33,6 @@ from unsmear.model import Assumption
 from unsmear.options import UnfoldingOptions
 from unsmear.readings import Tally, tally
 
-# Above this many, channels are slices of one pulse-height axis, not separate counters.
-MAX_FEW_CHANNELS = 32
 DEFAULT_FEW_CHANNEL_UNCERTAINTY = 0.03
 DEFAULT_SPECTROMETER_UNCERTAINTY = 0.01
 
@@ -62,6 +60,8 @@ class Observation:
     """The counts that stand for a reading of zero."""
     background_variance: Floats
     """The part of the counts' variance that comes from the background run."""
+    background_ratio: Floats
+    """For raw counts with a counted background, the ratio of their live times; else 0."""
     fakes: Floats
     """The part of the offset that a simulation puts down to fakes and to values out of range."""
     response_uncertainty: Floats
@@ -134,14 +134,14 @@ def observe(
     if bare_rates:
         variances = _variances_of_bare_rates(values, relative, assumptions)
     net = values - background.expected - fakes
-    unit, offset = _poisson_equivalent(net, variances, background, fakes, measurement, options)
+    unit, offset = _poisson_equivalent(net, variances, background, fakes, read.worth, options)
     exposure = read.seconds if read.monitor is None else read.monitor
     numbered = detector.channels is None or axis.foreign_edges is not None
     observation = Observation(
         labels=[int(i) if numbered else axis.names[i] for i in groups.first],
         low=None if axis.edges is None else axis.edges[groups.first],
         high=None if axis.edges is None else axis.edges[groups.last + 1],
-        response=rows_for(detector.response, groups, axis, detector),
+        response=rows_for(detector.response, groups, axis, detector, smooth=True),
         gain=detector.calibration_factor
         * (1 if exposure is None else groups.mean(exposure))
         / unit,
@@ -150,6 +150,7 @@ def observe(
         unit=unit,
         zero=offset - (background.expected + fakes) / unit,
         background_variance=background.variance / unit**2,
+        background_ratio=background.ratio * (variances is None),
         fakes=fakes / unit,
         response_uncertainty=relative * (not bare_rates),
         noise_is_response=np.full(len(net), bare_rates),
@@ -215,7 +216,7 @@ def _response_uncertainty(
     if given is None:
         field, given = "detector.response_uncertainty", detector.response_uncertainty
     if given is None and (needed or (assume and options.recipe == "calibrated")):
-        few = len(detector.response) <= MAX_FEW_CHANNELS
+        few = len(detector.response) <= limits.MAX_FEW_CHANNELS
         given = DEFAULT_FEW_CHANNEL_UNCERTAINTY if few else DEFAULT_SPECTROMETER_UNCERTAINTY
         message = f"The detector states no response uncertainty; {given:.0%} a channel was taken."
         assumptions.append(Assumption(code="default_response_uncertainty", message=message))
@@ -254,16 +255,12 @@ def _poisson_equivalent(
     variances: Floats | None,
     background: Background,
     fakes: Floats,
-    measurement: Measurement,
+    worth: float | None,
     options: UnfoldingOptions,
 ) -> tuple[Floats, Floats]:
     """The worth of a count, and the offset, that give each net value its variance."""
-    if variances is None:
-        return np.ones(len(net)), background.level + background.variance + fakes
-    if measurement.events is not None:
-        # One scale for all channels: a sparse channel's own weights say too little about it.
-        total = abs((net + background.expected + fakes).sum())
-        unit = variances.sum() / total if total else 1.0
+    if variances is None or worth is not None:
+        unit = worth or 1.0
         floor = (background.level + fakes) / unit + background.variance / unit**2
         return np.full(len(net), unit), floor
     sigma = np.sqrt(variances + background.variance)

@@ -61,6 +61,10 @@ def pose(request: UnfoldingRequest, *, assume_uncertainty: bool = True) -> Probl
                 assume_uncertainty=assume_uncertainty,
             )
             part = replace(part, response=part.response[:, bins.columns])
+            if len(detectors) > 1 and len(part.counts) <= limits.MAX_FEW_CHANNELS:
+                # Between detectors, calibrations may differ by what each one states.
+                own = np.hypot(part.response_uncertainty, detectors[index].calibration_uncertainty)
+                part = replace(part, response_uncertainty=own)
             parts.append(_without_blind_channels(part, assumptions))
     observation = Observation.join(parts)
     if options.bootstrap_ci and options.n_bootstrap * bins.size > limits.MAX_REPLICATE_CELLS:
@@ -74,6 +78,7 @@ def pose(request: UnfoldingRequest, *, assume_uncertainty: bool = True) -> Probl
     seen = observation.gain @ observation.response > 0
     if start is not None and not start[seen].any():
         raise InputError("options.initial_spectrum", "is zero wherever the detector responds")
+    assumptions += _why_no_dose(detectors[0])
     unit = _spectrum_unit(detectors, per)
     integrands = integrands_for(bins, unit, per, options.weighting_curves or {})
     return Problem(
@@ -125,6 +130,20 @@ def _without_blind_channels(part: Observation, assumptions: list[Assumption]) ->
     if not (part.counts.any() or part.offset.any()):
         raise InputError("measurement", "there are no counts at all in the channels used")
     return part
+
+
+def _why_no_dose(detector: Detector) -> list[Assumption]:
+    """Only for a detector that looks as if it was meant to give one."""
+    needs = {
+        "'particle': 'neutron'": detector.particle == "neutron",
+        "an 'energy_unit'": detector.energy_unit is not None,
+        "'response_unit': 'cm2'": detector.response_unit == "cm2",
+    }
+    lacking = [need for need, met in needs.items() if not met]
+    if not lacking or not (detector.particle == "neutron" or detector.response_unit == "cm2"):
+        return []
+    message = f"There is no dose: for that, the detector needs {' and '.join(lacking)}."
+    return [Assumption(code="no_dose", message=message)]
 
 
 def _start(options: UnfoldingOptions, detector: Detector, bins: Bins) -> Floats | None:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unsmear import limits
 from unsmear.arrays import ChannelValues, Floats
-from unsmear.channels import spread
+from unsmear.channels import neighbour_order, spread
 from unsmear.detector import Detector
 from unsmear.errors import InputError, listing
 from unsmear.identification.cells import channel_of
@@ -24,6 +25,8 @@ class Tally:
     seconds: Floats | None
     """What the values were counted over: 1 for rates, None if not stated."""
     monitor: Floats | None
+    worth: float | None = None
+    """Where the values are Poisson counts on a common scale, what one count is worth."""
 
 
 def tally(
@@ -50,13 +53,47 @@ def tally(
             raise InputError(field, f"has no value for {listing(names[i] for i in lacking)}")
         return full
 
-    uncertainties = companion("uncertainties")
-    return Tally(
-        values=values,
-        variances=variances if uncertainties is None else uncertainties**2,
-        seconds=np.ones(len(names)) if reading.rates is not None else companion("live_time"),
-        monitor=companion("monitor"),
-    )
+    uncertainties, worth = companion("uncertainties"), None
+    if uncertainties is not None:
+        variances = uncertainties**2
+        if len(values) > limits.MAX_FEW_CHANNELS:
+            on_axis = reading.channel_edges is not None or detector.channel_edges is not None
+            order = np.arange(len(values)) if on_axis else neighbour_order(detector.response)
+            variances[order], worth = _recognise_counts(
+                values[order], variances[order], assumptions
+            )
+    elif variances is not None:
+        # One scale for all channels: a sparse channel's own weights say too little about it.
+        worth = float(variances.sum() / abs(values.sum())) if values.sum() else 1.0
+    seconds = np.ones(len(names)) if reading.rates is not None else companion("live_time")
+    return Tally(values, variances, seconds, companion("monitor"), worth)
+
+
+def _recognise_counts(
+    values: Floats, variances: Floats, assumptions: list[Assumption]
+) -> tuple[Floats, float | None]:
+    """Find a spectrum that is n ± √n on some scale, and keep the 0 ± 0 of its sparse stretches.
+
+    Left out, as other channels without an uncertainty are, they would leave only the upward
+    fluctuations. A run of zeros beside full channels is a threshold, and is left out.
+    """
+    stated = np.flatnonzero((variances > 0) & ~np.isnan(values))
+    if len(stated) < 2 or values[stated].min() <= 0:
+        return variances, None
+    worths = variances[stated] / values[stated]
+    worth = float(np.median(worths))
+    counts = values[stated] / worth
+    sparse = counts < 10
+    if np.ptp(worths) > 0.02 * worth or (np.abs(counts - counts.round())[sparse] > 0.05).any():
+        return variances, None
+    beside_sparse = np.interp(np.arange(len(values)), stated, sparse) > 0.5
+    empty = (values == 0) & (variances == 0) & beside_sparse
+    if empty.any():
+        message = (
+            f"The values are n ± √n, so {empty.sum()} channels of 0 ± 0 were taken as no counts."
+        )
+        assumptions.append(Assumption(code="empty_channels_counted", message=message))
+    return np.where(empty, worth**2, variances), worth
 
 
 def _histogram(

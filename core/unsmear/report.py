@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from unsmear import limits
 from unsmear.arrays import Floats
+from unsmear.dose import HIGH_ENERGY_MEV
 from unsmear.errors import listing
 from unsmear.integrals import interval, quantiles
 from unsmear.model import Assumption
@@ -15,6 +16,7 @@ from unsmear.observation import Observation
 from unsmear.problem import Problem
 from unsmear.provenance import provenance_of
 from unsmear.result import Fit, correlation_of
+from unsmear.significance import is_weak, line_limits
 
 # A fit is unacceptable if a correct detector would give a worse one less often than this.
 ACCEPTABLE_P_VALUE = 0.01
@@ -66,12 +68,13 @@ def result_fields(
     *,
     sources: Mapping[str, Floats] | None = None,
     upper_limit: bool = False,
+    lifted: bool = False,
     assumptions: Sequence[Assumption] = (),
 ) -> dict[str, Any]:
     """Everything of a ``Result`` but its method and diagnostics.
 
     ``replicates`` has a spectrum in each row. ``sources`` gives the budget: for each source of
-    error, a matrix F whose FᵀF is its covariance.
+    error, a matrix F whose FᵀF is its covariance. For ``lifted``, see ``Integrands.evaluate``.
     """
     options, bins = problem.request.options, problem.bins
     unconstrained = np.flatnonzero(~problem.seen).tolist()
@@ -79,6 +82,9 @@ def result_fields(
     if unconstrained:
         message = f"No channel responds to bins {listing(unconstrained)}, so they are not measured."
         noted.append(Assumption(code="unconstrained_bins", message=message))
+    if replicates is not None and len(replicates) * options.ci_alpha < 2:
+        message = f"{len(replicates)} replicates are too few, so the intervals are too narrow."
+        noted.append(Assumption(code="few_replicates", message=message))
     verdict = "poor_fit" if not fit.acceptable else "upper_limit" if upper_limit else "ok"
     fields = {
         "recipe": options.recipe,
@@ -93,7 +99,13 @@ def result_fields(
         "unconstrained_bins": unconstrained,
         "fit": fit,
         "integrals": problem.integrands.evaluate(
-            spectrum, replicates, options.ci_alpha, sources, upper_limit=upper_limit
+            spectrum,
+            replicates,
+            options.ci_alpha,
+            sources,
+            upper_limit=upper_limit,
+            ceilings=_ceilings(problem),
+            lifted=lifted,
         ),
         "assumptions": noted,
         "provenance": provenance_of(problem.request, options.random_state),
@@ -105,6 +117,15 @@ def result_fields(
     else:
         low, high = interval(spectrum, replicates, options.ci_alpha)
     return fields | _moments(replicates) | {"ci_low": low * (not upper_limit), "ci_high": high}
+
+
+def _ceilings(problem: Problem) -> Floats | None:
+    """A weak signal's shape is the prior's guess, and its limits must hold for any shape."""
+    options, edges = problem.request.options, problem.bins.neutron_edges
+    if options.recipe == "published" or not is_weak(problem.observation):
+        return None
+    ceilings = line_limits(problem.observation, options.ci_alpha)
+    return ceilings if edges is None else ceilings * (edges[:-1] < HIGH_ENERGY_MEV)
 
 
 def _moments(replicates: Floats) -> dict[str, Floats | None]:

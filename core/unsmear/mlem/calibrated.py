@@ -18,7 +18,7 @@ from unsmear.mlem.misfit import Misfit, stated_variances, variance_shares
 from unsmear.mlem.models import MlemOptions, MlemRequest, MlemResult
 from unsmear.mlem.neutron_fields import NeutronPrior
 from unsmear.mlem.solver import System, solve
-from unsmear.mlem.start import Prior
+from unsmear.mlem.start import Prior, Scenario
 from unsmear.mlem.steps import MlemTask, Setup, default_grid
 from unsmear.model import Assumption
 from unsmear.problem import Problem
@@ -71,7 +71,8 @@ class CalibratedTask(MlemTask):
         return self.prior.basis(size, self.options.spline_order, self.options.knot_spacing)
 
     def fit(self, progress: Progress) -> State:
-        misfit, posterior = self.prior.infer(lambda part, stage: progress(0.9 * part, stage))
+        scenarios = self.prior.infer(lambda part, stage: progress(0.9 * part, stage))
+        misfit, posterior, _ = scenarios[0]
         own_basis = self.prior.basis(len(posterior["start"]))
         spectrum = own_basis.matrix @ posterior["start"]
         noise = self._noise(misfit)
@@ -95,16 +96,42 @@ class CalibratedTask(MlemTask):
         chosen = self.scan(
             sizes, set_up, rules, lambda part, stage: progress(0.9 + part / 10, stage)
         )
-        return chosen | {"posterior": posterior, "misfit": vars(misfit)}
+        return chosen | {"scenarios": [[vars(first), *rest] for first, *rest in scenarios]}
 
     def replicate(self, fitted: State, index: int, progress: Progress) -> State:
         """Replicates run on the prior's basis, with no penalty: the caller's settings may smooth
         the estimate, but cannot make the truth any better known."""
-        misfit, posterior = Misfit(**fitted["misfit"]), fitted["posterior"]
-        noise, count = self._noise(misfit), self.chunk_size(index)
+        random, count = random_stream(self.options.random_state, index), self.chunk_size(index)
+        first, *others = _scenarios(fitted)
+        coefficients, sources = self._resample(first, random, count, index == 0, progress)
+        for other in others:
+            moved = self._resample(
+                other, random, int(np.ceil(count * other.share)), False, progress
+            )[0]
+            coefficients[random.permutation(count)[: len(moved)]] = moved
+            gap = (other.posterior["start"] - first.posterior["start"]) * np.sqrt(
+                other.share * first.share
+            )
+            sources["misfit"] = np.vstack([*sources.get("misfit", ()), gap])
+        return {
+            "coefficients": coefficients,
+            "scales": random.standard_normal(count),
+            "sources": sources,
+        }
+
+    def _resample(
+        self,
+        scenario: Scenario,
+        random: np.random.Generator,
+        count: int,
+        with_budget: bool,
+        progress: Progress,
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """Coefficients, and for each source of error a factor of their covariance."""
+        misfit, posterior, _ = scenario
+        noise, ranks = self._noise(misfit), self._channel_ranks
         system = self._system(self.prior.basis(len(posterior["start"])), noise)
         expected = system.matrix @ posterior["start"] + system.offset
-        random, ranks = random_stream(self.options.random_state, index), self._channel_ranks
         counts = random.poisson(expected[np.argsort(ranks)], (count, len(ranks)))[:, ranks]
         pulls = (counts - expected) * (noise.worth / np.sqrt(noise.variances))
         draws = self.prior.draw(posterior, random, count)
@@ -118,21 +145,22 @@ class CalibratedTask(MlemTask):
             lambda part: progress(part, "bootstrap"),
             single_precision=system.allows_single_precision(expected),
         )
-        chunk: State = {"coefficients": found.coefficients, "scales": random.standard_normal(count)}
-        if index == 0:
-            shares = variance_shares(self.observation, misfit, noise.variances)
-            parts = {name: draws.respond(pulls * np.sqrt(share)) for name, share in shares.items()}
-            parts["resolution"] = draws.unresolved - draws.unresolved.mean(axis=0)
-            chunk["sources"] = {name: part / np.sqrt(count) for name, part in parts.items()}
-        return chunk
+        if not with_budget:
+            return found.coefficients, {}
+        shares = variance_shares(self.observation, misfit, noise.variances)
+        parts = {name: draws.respond(pulls * np.sqrt(share)) for name, share in shares.items()}
+        parts["resolution"] = draws.unresolved - draws.unresolved.mean(axis=0)
+        return found.coefficients, {name: part / np.sqrt(count) for name, part in parts.items()}
 
     def finish(self, fitted: State, chunks: Sequence[State]) -> MlemResult:
-        observation, misfit = self.observation, Misfit(**fitted["misfit"])
+        observation, (first, *others) = self.observation, _scenarios(fitted)
         matrix = self.basis(fitted["chosen"]["n_basis"]).matrix
         spectrum = matrix @ fitted["coefficients"]
         signal = observation.signal(spectrum)
-        assumptions = self.prior.assumptions()
-        calibration = self._calibration(misfit, assumptions)
+        assumptions = self.prior.assumptions(first.posterior) + self._widenings(
+            first.misfit, others
+        )
+        calibration = self._calibration(assumptions)
         replicates = sources = None
         if chunks:
             scales = np.exp(calibration * np.concatenate([chunk["scales"] for chunk in chunks]))
@@ -146,30 +174,31 @@ class CalibratedTask(MlemTask):
             self.problem,
             spectrum,
             replicates,
-            self._judge(fitted, misfit, signal),
+            self._judge(first, fitted["chosen"]["ks_final"] == 0, signal),
             sources=sources,
             upper_limit=is_only_background(observation),
+            lifted=not self.prior.expects_neutron_field,
             assumptions=assumptions,
         )
         return MlemResult.model_validate(fields | {"diagnostics": self.diagnostics(fitted, signal)})
 
-    def _judge(self, fitted: State, misfit: Misfit, signal: Floats) -> Fit:
-        observation = self.observation
+    def _judge(self, scenario: Scenario, explained: bool, signal: Floats) -> Fit:
+        observation, (misfit, posterior, _) = self.observation, scenario
         variances = stated_variances(observation, signal)
         informative = (stated_variances(observation, signal, 0) / variances).sum()
         # The caller's settings may keep the spectrum from fitting data that can be fitted.
         chi2 = (observation.counts - observation.offset - signal) ** 2 @ (1 / variances)
-        fits = fitted["chosen"]["ks_final"] == 0 or chdtrc(len(signal), chi2) >= ACCEPTABLE_P_VALUE
+        fits = explained or chdtrc(len(signal), chi2) >= ACCEPTABLE_P_VALUE
         return judge_fit(
             observation,
             signal,
             variances,
-            max(informative - fitted["posterior"]["n_parameters"], 1),
+            max(informative - posterior["n_parameters"], 1),
             acceptable=bool(fits and misfit.p_value >= ACCEPTABLE_P_VALUE),
             suspects=misfit.suspects,
         )
 
-    def _calibration(self, misfit: Misfit, assumptions: list[Assumption]) -> float:
+    def _calibration(self, assumptions: list[Assumption]) -> float:
         """The relative uncertainty of the whole spectrum's scale."""
         calibration = max(detector.calibration_uncertainty for detector in self.problem.detectors)
         exact = not self.observation.response_uncertainty.any()
@@ -179,12 +208,20 @@ class CalibratedTask(MlemTask):
                 f"The detector states no calibration uncertainty; {calibration:.1%} was taken."
             )
             assumptions.append(Assumption(code="default_calibration_uncertainty", message=message))
+        return calibration
+
+    def _widenings(self, misfit: Misfit, others: Sequence[Scenario]) -> list[Assumption]:
+        noted = {}
         if misfit.excess.any():
-            message = (
+            noted["intervals_widened"] = (
                 "The data scatter more than their uncertainties allow, so intervals were widened."
             )
-            assumptions.append(Assumption(code="intervals_widened", message=message))
-        return calibration
+        if others:
+            noted["high_energy_or_fault"] = (
+                "Either there are high-energy neutrons, or the largest sphere reads too high. "
+                "The estimate assumes the first, and the intervals span both."
+            )
+        return [Assumption(code=code, message=message) for code, message in noted.items()]
 
     def _noise(self, misfit: Misfit) -> Noise:
         least = self.prior.least_variance
@@ -211,3 +248,7 @@ class CalibratedTask(MlemTask):
         response = self.observation.response
         signature = np.log(response @ np.sqrt(np.arange(2, response.shape[1] + 2)))
         return np.argsort(np.lexsort((self.observation.counts, signature.astype(np.float32))))
+
+
+def _scenarios(fitted: State) -> list[Scenario]:
+    return [Scenario(Misfit(**misfit), *rest) for misfit, *rest in fitted["scenarios"]]

@@ -1,12 +1,14 @@
 """How noisy each channel is, and how much more so if no spectrum explains the data."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
 from scipy.special import chdtrc
 
 from unsmear.arrays import Floats
+from unsmear.channels import neighbour_order
 from unsmear.mlem.kernel import Rules
 from unsmear.mlem.solver import System, solve
 from unsmear.observation import Observation
@@ -28,6 +30,14 @@ class Misfit:
     excess: Floats
     """The variance to add to each channel's, so that the data become plausible."""
     suspects: list[int] = field(default_factory=list)
+
+
+class Judgement(NamedTuple):
+    p_value: float
+    chi2_ratio: float
+    """χ² per degree of freedom."""
+    factor: float
+    """By which the variances fall short, if they clearly do; else 1."""
 
 
 def stated_variances(observation: Observation, signal: Floats, least: float = 1.0) -> Floats:
@@ -111,32 +121,39 @@ def outlier_inflation(observation: Observation, spectrum: Floats, inflation: Flo
 def judge_many_channels(
     observation: Observation,
     signal: Floats,
-    inflation: Floats | float,
+    inflation: Floats,
     slopes: Floats,
     covariance: Floats,
-) -> tuple[float, float, float]:
-    """A smooth fit's p-value, its χ² per degree of freedom, and the factor that its variances lack.
+) -> Judgement:
+    """Test a smooth fit.
 
     A wrong response misses whole stretches of channels the same way, which harms the spectrum far
     more than χ² suggests. So the factor also looks at sums over channels that respond alike.
     ``slopes`` and ``covariance`` are the fit's derivatives, in standard deviations, and the
     covariance of its parameters.
     """
-    response = observation.response
-    places = np.arange(1, response.shape[1] + 1)
-    order = np.argsort(response @ places**2 / (response @ places), kind="stable")
+    order = neighbour_order(observation.response)
     residuals = (observation.counts - observation.offset - signal)[order]
     variances = (stated_variances(observation, signal, 0) * inflation)[order]
     slopes = slopes[order] * np.sqrt(variances)[:, None]
 
-    def chi2_of_sums(groups: int) -> tuple[float, float]:
+    fourth = (observation.background_ratio**2 * observation.background_variance)[order] + variances
+
+    def test_sums(groups: int) -> tuple[float, float, float]:
         starts = np.unique(np.arange(groups) * len(order) // groups)
-        sums, spread, rows = (np.add.reduceat(a, starts) for a in (residuals, variances, slopes))
+        sums, spread, tails, rows = (
+            np.add.reduceat(values, starts) for values in (residuals, variances, fourth, slopes)
+        )
         weights = 1 / np.maximum(spread, 1)
         fitted = np.einsum("ij,ij->i", rows @ covariance, rows)
-        return float(sums**2 @ weights), max(float((spread - fitted) @ weights), 1)
+        chi2, freedom = float(sums**2 @ weights), max(float((spread - fitted) @ weights), 1)
+        # The χ² of few counts scatters more than a true one: match its variance (Satterthwaite).
+        scale = max((2 * spread**2 + tails) @ weights**2 / (2 * spread @ weights), 1)
+        return float(chdtrc(freedom / scale, chi2 / scale)), chi2 / freedom, fitted @ weights
 
-    chi2, freedom = chi2_of_sums(len(order))
-    tests = [(chi2, freedom), chi2_of_sums(int(2 * min(len(order) - freedom, len(covariance))) + 8)]
-    factors = [c / f for c, f in tests if chdtrc(f, c) < ACCEPTABLE_P_VALUE]
-    return float(chdtrc(freedom, chi2)), chi2 / freedom, max(factors, default=1.0)
+    p_value, ratio, n_parameters = test_sums(len(order))
+    coarse_p_value, coarse_ratio, _ = test_sums(int(2 * n_parameters) + 8)
+    tests = ((p_value, ratio), (coarse_p_value, coarse_ratio))
+    return Judgement(
+        p_value, ratio, max((r for p, r in tests if p < ACCEPTABLE_P_VALUE), default=1)
+    )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import erfcx
 
 from unsmear.arrays import Floats, Indices
+from unsmear.dose import HIGH_ENERGY_MEV
 from unsmear.grids import lethargy_axis
 from unsmear.mlem.basis import Basis
 from unsmear.mlem.evidence import weigh_fields
@@ -27,7 +28,6 @@ _OWN_ROUGHNESS = np.array([0.05, 0.15, 0.5])
 _OWN_SHARE = 0.99
 _KEPT = 200
 _FLOOR = 0.02  # Of a field, however far the readings push it down.
-HIGH_ENERGY_MEV = 20
 
 
 class Fields(NamedTuple):
@@ -106,7 +106,8 @@ class Mixture:
                 for group, scale in zip(groups, scales, strict=True)
             ]
         )
-        chosen, weights = _thin(np.exp(log_weights - log_weights.max()))
+        likelihoods = np.exp(log_weights - log_weights.max())
+        chosen, weights = _thin(likelihoods)
         fields = (
             groups[0] if own is None else Fields(*map(np.concatenate, zip(*groups, strict=True)))
         )
@@ -126,7 +127,13 @@ class Mixture:
         means = centres + _correct(state, np.arange(len(chosen)), misses)
         leverage = len(net) - weights @ np.einsum("kii->k", precisions)
         start = weights @ np.maximum(means, _FLOOR * centres)
-        return state | {"means": means, "start": start, "n_parameters": float(leverage)}
+        return state | {
+            "means": means,
+            "start": start,
+            "n_parameters": float(leverage),
+            "uses_own": bool(weights[chosen >= len(scales[0])].sum() > 0.5),
+            "evidence": log_weights.max() + np.log(likelihoods.sum()) - np.log(variances).sum() / 2,
+        }
 
 
 def draw(state: State, random: np.random.Generator, count: int) -> Draws:
@@ -185,7 +192,7 @@ def _plausible_fields(mixture: Mixture, prior: NeutronPrior) -> Fields:
     seen = mixture.basis.matrix.any(axis=1)
     # A field that lies mostly where the detector is blind is not one that it would be used in.
     visible = spectra[:, seen].sum(axis=1)
-    keep = visible > min(0.5, np.median(visible))
+    keep = (visible >= min(0.5, np.median(visible))) & (visible > 0)
     if not mixture.sees_high_energies:
         high = (
             spectra[:, mixture.log_edges[:-1] > np.log(HIGH_ENERGY_MEV)].sum(axis=1)

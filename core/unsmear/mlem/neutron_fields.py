@@ -25,8 +25,8 @@ _THERMAL = np.log(5e-8)
 LOWEST = np.array([*[0] * N_PARTS, -20, -1.2, -7, -1.2, -2, -0.7, 3, -0.5, -0.4, -20, -8])
 HIGHEST = np.array([*[1] * N_PARTS, -9, 2.5, 1, 3, 3, 4, 6, 3, 0.5, -9, 3])
 
-_N_WORKPLACE, _N_VARIED, _N_LINES = 3000, 1000, 1000
-_SHARES = {"workplace": 0.88, "varied": 0.07, "lines": 0.05}
+_N_WORKPLACE, _N_VARIED, _N_LINES = 3000, 1000, 1500
+_SHARES = {"workplace": 0.85, "varied": 0.07, "lines": 0.08}
 
 
 def peak(points: Floats, centre: Floats, log_sharpness: Floats) -> Floats:
@@ -70,8 +70,8 @@ class NeutronPrior:
         groups = {
             "workplace": _fields_of(self._workplace_parameters(random)),
             "varied": _fields_of(_varied_parameters(random, _N_VARIED)),
-            "lines": _line_fields(random),
         }
+        groups["lines"] = _line_fields(random, groups["workplace"][:_N_LINES])
         probabilities = [np.full(len(g), _SHARES[name] / len(g)) for name, g in groups.items()]
         spectra = np.concatenate(list(groups.values()))
         return np.ascontiguousarray(spectra.T), np.concatenate(probabilities)
@@ -98,21 +98,25 @@ def _fields_of(parameters: Floats) -> Floats:
 
 def _varied_parameters(random: np.random.RandomState, count: int) -> Floats:
     parameters = random.uniform(LOWEST, HIGHEST, (count, len(LOWEST)))
-    parameters[:, :N_PARTS] = np.sqrt(random.dirichlet([0.4, 0.4, 0.5, 0.15, 0.4], count))
+    shares = random.dirichlet([0.4, 0.4, 0.5, 0.15, 0.4], count)
+    # Filtered beams lack some parts altogether.
+    parameters[:, :N_PARTS] = np.sqrt(shares * (shares > 0.1))
     truly_thermal = random.random(count) < 0.5
     parameters[truly_thermal, N_PARTS : N_PARTS + 2] = _THERMAL, np.log(2)
     return parameters
 
 
-def _line_fields(random: np.random.RandomState) -> Floats:
+def _line_fields(random: np.random.RandomState, rooms: Floats) -> Floats:
     """One line or two, bare or among scattered neutrons, mostly where generators make them."""
     points = (GRID[1:] + GRID[:-1]) / 2
-    shape = (2, _N_LINES, 1)
-    usual = random.random(shape) < 0.75
-    centres = np.where(usual, random.uniform(-4.6, 3.1, shape), random.uniform(-19, 6.5, shape))
-    lines = peak(points, centres, random.uniform(3, 6, shape))
+    shape = (2, len(rooms), 1)
+    # D–T, D–D, other accelerator targets, and anywhere at all.
+    ranges = np.log([[13.5, 15], [2.3, 2.9], [0.01, 20], [1e-8, 600]])
+    kinds = random.choice(len(ranges), shape, p=[0.25, 0.15, 0.45, 0.15])
+    centres = random.uniform(ranges[kinds, 0], ranges[kinds, 1])
+    lines = peak(points, centres, np.where(kinds < 2, 6, random.uniform(3, 6, shape)))
     lines /= lines.sum(axis=2, keepdims=True)
-    second, scattered = random.random(shape) ** 2 * (random.random(shape) < [[[0.3]], [[0.6]]])
-    bare = (1 - second) * lines[0] + second * lines[1]
-    room = _fields_of(_varied_parameters(random, _N_LINES)) * (points < centres.max(axis=0))
+    second, scattered = random.random(shape) * (random.random(shape) < [[[0.3]], [[0.7]]])
+    bare = (1 - second / 2) * lines[0] + second / 2 * lines[1]
+    room = rooms * (points < np.where(second > 0, centres.max(axis=0), centres[0]))
     return np.asarray((1 - 0.9 * scattered) * bare + 0.9 * scattered * room)

@@ -1,24 +1,37 @@
 """Choosing the prior of the calibrated recipe, and getting the start from it."""
 
-from dataclasses import dataclass
-from typing import cast
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
+from scipy.special import expit
 
 from unsmear.arrays import Floats
-from unsmear.mlem import mixture, smooth
+from unsmear.dose import HIGH_ENERGY_MEV
+from unsmear.limits import MAX_FEW_CHANNELS
+from unsmear.mlem import curve, mixture, smooth
 from unsmear.mlem.basis import Basis, Spacing, density_basis
 from unsmear.mlem.misfit import Misfit, judge_few_channels, stated_variances
 from unsmear.mlem.neutron_fields import NeutronPrior, neutron_prior
 from unsmear.mlem.posterior import Draws
 from unsmear.model import Assumption
-from unsmear.observation import MAX_FEW_CHANNELS
 from unsmear.problem import Problem
-from unsmear.report import ACCEPTABLE_P_VALUE
 from unsmear.task import Progress, State
 
-_USUAL_SPLINES, _MOST_SPLINES = 200, 800
+_USUAL_SPLINES, _MORE_SPLINES, _MOST_SPLINES = 200, 500, 2048
 _MODERATED_BELOW_MEV = 1e-3
+# Before the readings: the odds that a given sphere is at fault, and by about how much.
+_FAULT_ODDS, _FAULT_SIZE = 0.02, 0.5
+
+
+class Scenario(NamedTuple):
+    """One way to read the data."""
+
+    misfit: Misfit
+    posterior: State
+    """Its ``start`` is on the prior's basis."""
+    share: float = 1.0
+    """Of the replicates."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +49,13 @@ class Prior:
     @property
     def expects_neutron_field(self) -> bool:
         edges = self.problem.bins.neutron_edges
-        return self.few_channels and edges is not None and edges[0] < _MODERATED_BELOW_MEV
+        return (
+            self.few_channels and edges is not None and edges[0] < _MODERATED_BELOW_MEV < edges[-1]
+        )
 
     @property
     def least_variance(self) -> float:
-        return 1.0 if self.expects_neutron_field else smooth.LEAST_VARIANCE
+        return 1.0 if self.expects_neutron_field else curve.LEAST_VARIANCE
 
     def order(self, size: int) -> int:
         """A linear spline on each bin can hold a line one bin wide; positive cubics cannot."""
@@ -50,17 +65,16 @@ class Prior:
     def sizes(self) -> list[int]:
         """The numbers of splines to try. A finer basis is tried only if a coarser one misfits."""
         bins = max(int(self.problem.seen.sum()), 4)
-        sizes = [min(bins, _USUAL_SPLINES)]
-        while not self.few_channels and sizes[-1] < min(bins, _MOST_SPLINES):
-            sizes.append(min(2 * sizes[-1], bins))
-        return sizes
+        most = _USUAL_SPLINES if self.few_channels else _MOST_SPLINES
+        return sorted({min(bins, most, size) for size in (_USUAL_SPLINES, _MORE_SPLINES, most)})
 
     @property
     def seconds(self) -> float:
-        channels, size = len(self.problem.observation.counts), self.sizes[0]
-        return (
-            0.004 if self.expects_neutron_field else 0.02 + 3e-9 * size**2 * (channels + 5 * size)
-        )
+        if self.expects_neutron_field:
+            return 0.004
+        channels, (size, *finer) = len(self.problem.observation.counts), self.sizes
+        # A job that may need a finer basis must not be taken for a short one.
+        return 0.02 + 3e-9 * size**2 * (channels + 5 * size) + bool(finer)
 
     def basis(self, size: int, order: int | None = None, spacing: Spacing = "auto") -> Basis:
         """By default the prior's own: the caller's choice of splines does not change the start."""
@@ -70,61 +84,77 @@ class Prior:
             edges, centres, self.problem.seen, size, order or self.order(size), spacing
         )
 
-    def infer(self, progress: Progress) -> tuple[Misfit, State]:
-        """The verdict on the data, and the posterior, whose ``start`` is on the prior's basis."""
-        observation, own = self.problem.observation, self.problem.start
-        own = None if own is None else own * self.problem.seen
-        if not self.few_channels:
-            return self._infer_for_spectrometer(own, progress)
-        misfit = judge_few_channels(observation)
-        if not self.expects_neutron_field:
-            return smooth.infer(self.basis(self.sizes[0]), observation, own, misfit, progress)
-        return misfit, self._mixture().infer(
-            self.fields or neutron_prior(),
-            own,
-            observation.gain,
-            observation.counts - observation.offset,
-            stated_variances(observation, misfit.signal) + misfit.excess,
-        )
+    def infer(self, progress: Progress) -> list[Scenario]:
+        """The first scenario gives the estimate."""
+        observation = self.problem.observation
+        misfit = judge_few_channels(observation) if self.few_channels else None
+        if misfit is None or not self.expects_neutron_field:
+            bases = map(self.basis, self.sizes)
+            return [Scenario(*smooth.infer(bases, observation, self._own, misfit, progress))]
+        return self._with_doubt(Scenario(misfit, self._weigh_fields(misfit)))
 
     def draw(self, posterior: State, random: np.random.Generator, count: int) -> Draws:
         draw = mixture.draw if self.expects_neutron_field else smooth.draw
         return draw(posterior, random, count)
 
-    def assumptions(self) -> list[Assumption]:
-        if not self.expects_neutron_field:
-            message = "What the detector cannot resolve was taken to be smooth."
-            return [Assumption(code="smooth_prior", message=message)]
-        like = "workplace neutron fields" if self.problem.start is None else "the initial spectrum"
-        message = f"What the detector cannot resolve was taken to be like {like}."
-        found = [Assumption(code="neutron_prior", message=message)]
-        if not self._mixture().sees_high_energies:
-            message = (
-                f"Nothing responds well above {mixture.HIGH_ENERGY_MEV} MeV, so little fluence was "
-                "expected there. Near high-energy accelerators or at altitude, add a lead-loaded "
+    def assumptions(self, posterior: State) -> list[Assumption]:
+        noted = {}
+        if self.problem.start is not None and not posterior["uses_own"]:
+            noted["initial_spectrum_rejected"] = (
+                "The data speak against the initial spectrum, so it had little or no say. "
+                "Check its energy unit, and what its values are per."
+            )
+        like = "like workplace neutron fields" if self.expects_neutron_field else "smooth"
+        noted["neutron_prior" if self.expects_neutron_field else "smooth_prior"] = (
+            "What the detector cannot resolve was taken to be "
+            f"{'like the initial spectrum' if posterior['uses_own'] else like}."
+        )
+        if self.expects_neutron_field and not self._mixture().sees_high_energies:
+            noted["few_high_energy_neutrons"] = (
+                f"Nothing responds well above {HIGH_ENERGY_MEV} MeV, so fluence there was taken to "
+                "be unlikely. Near high-energy accelerators or at altitude, add a lead-loaded "
                 "sphere or give an 'initial_spectrum'."
             )
-            found.append(Assumption(code="few_high_energy_neutrons", message=message))
-        return found
+        return [Assumption(code=code, message=message) for code, message in noted.items()]
+
+    @property
+    def _own(self) -> Floats | None:
+        return None if self.problem.start is None else self.problem.start * self.problem.seen
+
+    def _weigh_fields(self, misfit: Misfit) -> State:
+        observation = self.problem.observation
+        return self._mixture().infer(
+            self.fields or neutron_prior(),
+            self._own,
+            observation.gain,
+            observation.counts - observation.offset,
+            stated_variances(observation, misfit.signal) + misfit.excess,
+        )
+
+    def _with_doubt(self, plain: Scenario) -> list[Scenario]:
+        """Without lead, high-energy neutrons look just like a largest sphere that reads high.
+
+        Where both would do, the estimate keeps the higher dose and the intervals span the two.
+        """
+        observation, misfit = self.problem.observation, plain.misfit
+        high = cast(Floats, self.problem.bins.neutron_edges)[:-1] >= HIGH_ENERGY_MEV
+        spectrum = self.basis(self.sizes[0]).matrix @ plain.posterior["start"]
+        if self._mixture().sees_high_energies or spectrum @ high < 0.05 * spectrum.sum():
+            return [plain]
+        hardest = int(np.argmax(observation.response @ high / observation.response.sum(axis=1)))
+        excess = misfit.excess.copy()
+        excess[hardest] += (_FAULT_SIZE * misfit.signal[hardest]) ** 2
+        faulty = replace(misfit, excess=excess)
+        posterior = self._weigh_fields(faulty)
+        chance = expit(posterior["evidence"] - plain.posterior["evidence"] + np.log(_FAULT_ODDS))
+        if chance < 0.05:
+            return [plain]
+        named = replace(misfit, suspects=list(dict.fromkeys([*misfit.suspects, hardest])))
+        share = float(np.clip(chance, 0.2, 0.5))
+        return [Scenario(named, plain.posterior, 1 - share), Scenario(faulty, posterior, share)]
 
     def _mixture(self) -> mixture.Mixture:
         edges = cast(Floats, self.problem.bins.neutron_edges)
         return mixture.Mixture.on(
             self.basis(self.sizes[0]), edges, self.problem.observation.response
         )
-
-    def _infer_for_spectrometer(
-        self, own: Floats | None, progress: Progress
-    ) -> tuple[Misfit, State]:
-        found: list[tuple[Misfit, State]] = []
-        for size in self.sizes:
-            found.append(
-                smooth.infer(self.basis(size), self.problem.observation, own, None, progress)
-            )
-            misfit, posterior = found[-1]
-            if misfit.p_value >= ACCEPTABLE_P_VALUE:
-                break
-            # More splines are no cure for a wrong response.
-            if len(found) > 1 and posterior["chi2_ratio"] > 0.7 * found[-2][1]["chi2_ratio"]:
-                return found[-2]
-        return found[-1]
