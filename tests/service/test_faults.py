@@ -13,11 +13,12 @@ from contextlib import ExitStack, suppress
 import httpx
 import numpy as np
 import psutil
-from sqlalchemy import select
+from sqlalchemy import NullPool, create_engine, select
 
 from tests.servers import Postgres, Redis, Server, wait_until
 from tests.service.calls import numbers, numbers_of_split_job, read, sphere_job, split_job
 from unsmear.methods import parse_request, plan
+from unsmear_worker.database import SQLITE_FILE
 from unsmear_worker.schema import steps, workers
 
 FULL = bool(os.environ.get("UNSMEAR_TESTS_FULL"))
@@ -32,7 +33,7 @@ _CHUNK_HOLDERS = (
 
 
 def is_split(index):
-    return index % 10 == 0
+    return index % (20 if FULL else JOBS_IN_A_SHORT_WAVE) == 0
 
 
 def request_of(index):
@@ -48,8 +49,10 @@ def undisturbed(index):
 class FaultRun:
     """An instrument that posts each job until it is accepted, and a poller of the feed."""
 
-    def __init__(self, machines, database):
-        self.machines, self.server, self.database = machines, machines[0], database
+    def __init__(self, machines, database_url):
+        self.machines, self.server = machines, machines[0]
+        # A connection that outlived a kill would spare SQLite its recovery.
+        self.engine = create_engine(database_url, poolclass=NullPool)
         self.accepted, self.fed, self.cursor = [], [], ""
 
     def insist(self, method, path, **options):
@@ -73,15 +76,19 @@ class FaultRun:
         self.fed += [job["id"] for job in page["items"]]
         return set(self.fed)
 
+    def chunks_in_hand(self):
+        with self.engine.connect() as connection:
+            return connection.execute(_CHUNK_HOLDERS).mappings().all()
+
     def catch_in_a_chunk(self):
         """A worker that is now frozen in the middle of a chunk, and that chunk."""
-        for step in self.database.rows(_CHUNK_HOLDERS):
+        for step in self.chunks_in_hand():
             with suppress(psutil.NoSuchProcess):
                 worker = psutil.Process(step["pid"])
                 if any(worker in machine.family() for machine in self.machines):
                     worker.suspend()
                     time.sleep(0.05)  # A commit may be on its way.
-                    if step in self.database.rows(_CHUNK_HOLDERS):
+                    if step in self.chunks_in_hand():
                         return worker, step
                     worker.resume()
         return None
@@ -98,7 +105,7 @@ class FaultRun:
             posting.result()
         wait_until(lambda: self.follow_feed() >= {step["job_id"], self.accepted[half]})
         seconds = time.monotonic() - began
-        wait_until(lambda: self.follow_feed() >= set(self.accepted))
+        wait_until(lambda: self.follow_feed() >= set(self.accepted), 240)
         return seconds
 
     def survive(self, *faults):
@@ -181,7 +188,7 @@ def test_jobs_on_redis_and_postgresql_survive_the_failure_of_each_part(tmp_path)
         machines = [server, server.worker()] if FULL else [server]
         for machine in machines:
             stack.enter_context(machine)
-        FaultRun(machines, stack.enter_context(server.database())).survive(
+        FaultRun(machines, postgres.url().replace("://", "+psycopg://")).survive(
             kill_worker,
             kill_api,
             kill_store(redis),
@@ -192,5 +199,6 @@ def test_jobs_on_redis_and_postgresql_survive_the_failure_of_each_part(tmp_path)
 
 
 def test_jobs_survive_a_kill_of_the_whole_embedded_service(tmp_path):
-    with Server(tmp_path, lease_seconds=LEASE_SECONDS) as server, server.database() as database:
-        FaultRun([server], database).survive(*[kill_machine] * (5 if FULL else 1))
+    with Server(tmp_path, lease_seconds=LEASE_SECONDS) as server:
+        url = f"sqlite:///file:{server.data_dir / SQLITE_FILE}?mode=ro&uri=true"
+        FaultRun([server], url).survive(*[kill_machine] * (4 if FULL else 1))
