@@ -3,6 +3,7 @@
 import numpy as np
 
 from unsmear import sphere_set
+from unsmear.dose import bin_averages, dose_curves
 
 USAGE_RATES = {"3in": 0.053, "5in": 0.184, "10in": 0.172, "18in": 0.034}
 
@@ -33,3 +34,11 @@ def codes(result):
 
 def width(integral):
     return (integral.ci_high - integral.ci_low) / integral.value
+
+
+def holds(integral, value):
+    return integral.ci_low <= value <= integral.ci_high
+
+
+def dose_of(detector, spectrum):
+    return bin_averages(*dose_curves()["h10"], detector.bin_edges) @ spectrum

@@ -37,7 +37,7 @@ def _plain_particle(name: str) -> str:
     return "neutron" if lower in {"neutron", "neutrons"} else name
 
 
-def _plain_area(unit: str) -> str:
+def plain_area(unit: str) -> str:
     return "cm2" if unit.replace(" ", "").lower() in {"cm2", "cm^2", "cm²", "cm**2"} else unit
 
 
@@ -69,7 +69,7 @@ class Detector(Input):
     """The unit of `edges` or `energies`."""
     channel_unit: Name | None = None
     """The unit of `channel_edges`, such as `keV` or `MeVee`."""
-    response_unit: Annotated[Name, AfterValidator(_plain_area)] | None = None
+    response_unit: Annotated[Name, AfterValidator(plain_area)] | None = None
     """`cm2` makes the spectrum a fluence, which dose needs."""
     response_uncertainty: RelativeUncertainty | None = None
     """Relative, and independent between channels: one number, or one per channel."""

@@ -176,7 +176,7 @@ def _usable(
     if axis.foreign_edges is not None and detector.channel_edges is not None:
         inside = between(axis.foreign_edges, *detector.channel_edges[[0, -1]])
         reasons.append((inside, "channels_beyond_axis", "lie beyond the response's measured axis"))
-        message = "The response was shared among the measurement's channels by their overlap."
+        message = "The response was shared among the measurement's channels."
         assumptions.append(Assumption(code="response_rebinned", message=message))
     if measurement.uncertainties is not None and read.variances is not None:
         stated = read.variances > limits.MIN_MAGNITUDE**2

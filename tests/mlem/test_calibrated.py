@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unsmear
-from tests.fields import USAGE_RATES, codes, sphere_case, width, workplace
-from unsmear.dose import bin_averages, dose_curves
+from tests.fields import USAGE_RATES, codes, dose_of, holds, sphere_case, width, workplace
 from unsmear.methods import parse_request, plan
 from unsmear.packing import pack, unpack
 from unsmear.spheres import SPHERE_SETS
@@ -15,14 +14,6 @@ from validation.compendium import Compendium
 
 def unfold(detector, measurement, **options):
     return unsmear.unfold(detector, measurement, **{"random_state": 1} | options)
-
-
-def holds(integral, value):
-    return integral.ci_low <= value <= integral.ci_high
-
-
-def dose_of(detector, spectrum):
-    return bin_averages(*dose_curves()["h10"], detector.bin_edges) @ spectrum
 
 
 @pytest.mark.parametrize("recipe", ["calibrated", "published"])

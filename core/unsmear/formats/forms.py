@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from unsmear import limits
 from unsmear.arrays import PerChannel, PerChannelWithGaps, Vector
-from unsmear.detector import RelativeUncertainty, _plain_area
+from unsmear.detector import RelativeUncertainty, plain_area
 from unsmear.model import Model, Name, NonNegative, Positive, Real, Text
 from unsmear.request import InputKind
 from unsmear.units import EnergyUnit
@@ -114,7 +114,7 @@ class DetectorForm(BinnedForm):
     """The unit of the energies."""
     channel_unit: Name | None = None
     """The unit of the measured axis."""
-    response_unit: Annotated[Name, AfterValidator(_plain_area)] | None = None
+    response_unit: Annotated[Name, AfterValidator(plain_area)] | None = None
     """`cm2` makes the spectrum a fluence, which dose needs."""
     response_uncertainty: Annotated[RelativeUncertainty, _NUMBERS, _TEXT] | None = None
     """Relative: one number, or one for each channel."""

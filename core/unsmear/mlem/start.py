@@ -22,6 +22,7 @@ _USUAL_SPLINES, _MORE_SPLINES, _MOST_SPLINES = 200, 500, 2048
 _MODERATED_BELOW_MEV = 1e-3
 # Before the readings: the odds that a given sphere is at fault, and by about how much.
 _FAULT_ODDS, _FAULT_SIZE = 0.02, 0.5
+_HARD_MEV = 13  # From here up, only the largest plain spheres tell how much there is.
 
 
 class Scenario(NamedTuple):
@@ -137,7 +138,7 @@ class Prior:
         Where both would do, the estimate keeps the higher dose and the intervals span the two.
         """
         observation, misfit = self.problem.observation, plain.misfit
-        high = cast(Floats, self.problem.bins.neutron_edges)[:-1] >= HIGH_ENERGY_MEV
+        high = cast(Floats, self.problem.bins.neutron_edges)[1:] > _HARD_MEV
         spectrum = self.basis(self.sizes[0]).matrix @ plain.posterior["start"]
         if self._mixture().sees_high_energies or spectrum @ high < 0.05 * spectrum.sum():
             return [plain]
