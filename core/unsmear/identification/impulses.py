@@ -57,7 +57,7 @@ def _places(truth: Floats, bins: Indices, cells: Cells, box: Floats) -> Floats:
     """From 0 to 1 along each axis. On one axis every bin gets an equal part, however narrow."""
     if cells.edges is not None:
         inside = (truth[:, 0] - cells.edges[bins]) / np.diff(cells.edges)[bins]
-        return cast(Floats, (bins + inside)[:, None] / cells.size)
+        return (bins + inside)[:, None] / cells.size
     return cast(Floats, (truth - box[0]) / np.maximum(box[1] - box[0], 1e-300))
 
 
