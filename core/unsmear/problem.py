@@ -60,7 +60,7 @@ def pose(request: UnfoldingRequest, *, assume_uncertainty: bool = True) -> Probl
                 source=index,
                 assume_uncertainty=assume_uncertainty,
             )
-            part = replace(part, response=part.response[:, bins.columns])
+            part = _within(part, bins, assumptions)
             if len(detectors) > 1 and len(part.counts) <= limits.MAX_FEW_CHANNELS:
                 # Between detectors, calibrations may differ by what each one states.
                 own = np.hypot(part.response_uncertainty, detectors[index].calibration_uncertainty)
@@ -105,6 +105,19 @@ def _detectors(request: UnfoldingRequest, assumptions: list[Assumption]) -> list
         if field != "true_range" and getattr(request.options, field) is not None:
             raise InputError(f"options.{field}", "bins a 'simulation'; a detector has its own bins")
     return [cast(Detector, pair.detector) for pair in pairs]
+
+
+def _within(part: Observation, bins: Bins, assumptions: list[Assumption]) -> Observation:
+    if part.response.shape[1] == bins.size:
+        return part
+    inside = part.response[:, bins.columns]
+    if np.count_nonzero(inside) < np.count_nonzero(part.response):
+        message = (
+            "The spectrum was taken to be zero outside 'true_range', though the channels respond "
+            "there. If it is not, unfold the whole axis."
+        )
+        assumptions.append(Assumption(code="zero_outside_true_range", message=message))
+    return replace(part, response=inside)
 
 
 def _without_blind_channels(part: Observation, assumptions: list[Assumption]) -> Observation:

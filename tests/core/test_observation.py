@@ -105,6 +105,7 @@ def test_ranges_cut_channels_and_bins():
     result = unfold(detector, {"counts": counts}, channel_range=(5, 99), true_range=(None, 11))
     assert result.fit.channels == list(range(5, 100))
     assert len(result.edges) == len(result.spectrum) + 1 == 74
+    assert "zero_outside_true_range" in codes(result)
 
 
 def test_events_are_binned_on_the_detectors_axis():

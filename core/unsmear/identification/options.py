@@ -28,7 +28,8 @@ class BinningOptions(Model):
     """Null means that the choice follows from the events."""
 
     true_range: Ranges | None = None
-    """The part of the true axis to unfold; in several dimensions, a range for each."""
+    """The part of the true axis to unfold; in several dimensions, a range for each. With a
+    detector, the spectrum is taken to be zero outside it."""
     n_true_bins: Annotated[int, Field(ge=2, le=limits.MAX_BINS)] | None = None
     """With a simulation: the number of true bins, placed by K-means."""
     true_edges: Vector | None = None
