@@ -79,8 +79,8 @@ async def _lifespan(context: Context, _: FastAPI) -> AsyncIterator[None]:
     context.watcher.start()
     courier = Courier(context.database, context.settings)
     erase = partial(asyncio.to_thread, erase_one, context.database)
-    chores = (courier.send_due, partial(_expire, context), erase)
-    work = [_await_helpers(context), *map(_repeat, chores)]
+    expire = partial(_expire, context)
+    work = [_await_helpers(context), _repeat(courier.send_due), _repeat(expire), _repeat(erase)]
     tasks = [asyncio.create_task(chore) for chore in work]
     yield
     for task in tasks:

@@ -63,6 +63,8 @@ class _Planner:
         )
 
     def _resolve(self, kind: InputKind, value: str | Input) -> str | Input:
+        if self._quick and kind == "simulation":
+            raise _NotQuickError  # Planning clusters its events, which even for few takes long.
         if not isinstance(value, str) or (kind == "detector" and value in SPHERE_SETS):
             return value
         if (kind, value) not in self._found:
@@ -82,7 +84,7 @@ class _Planner:
 def submit_job(
     bench: Bench, project: str, body: Body, idempotency_key: str | None, quick: bool
 ) -> Receipt | None:
-    """``None`` if a ``quick`` helper finds that the job names a large upload."""
+    """``None`` if a ``quick`` helper finds that the job has a simulation or a large upload."""
     order = orders.parse_order(orders.JOB_ORDERS, read_json(bench, body))
     terms, earlier = _terms(bench, schema.jobs, project, order, idempotency_key)
     if earlier:

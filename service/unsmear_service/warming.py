@@ -3,8 +3,8 @@
 import os
 from importlib import import_module
 
-import unsmear
 from unsmear import exports, methods
+from unsmear.spheres import sphere_set
 from unsmear_worker.settings import Settings
 
 
@@ -28,8 +28,9 @@ def for_files() -> None:
 
 def for_exports() -> None:
     """Fonts are found and read by the first drawing."""
-    readings = {"rates": unsmear.sphere_set("gsf").response.sum(axis=1)}
-    result = unsmear.unfold("gsf", readings, random_state=0)
+    readings = {"rates": sphere_set("gsf").response.sum(axis=1)}
+    request = {"method": "mlem-bs", "detector": "gsf", "measurement": readings}
+    result = methods.plan(methods.parse_request(request)).run()
     record = exports.Record(job_id=None, labels={}, created_at=None, ended_at=None, options={})
     for format in exports.MEDIA_TYPES:
         exports.render(result, format, record)

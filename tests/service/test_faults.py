@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from datetime import datetime
 
 import httpx
 import numpy as np
@@ -94,27 +95,34 @@ class FaultRun:
         return None
 
     def wave(self, fault, indices):
-        """The seconds from the fault until the job that it hit, and a later one, have ended."""
+        """The seconds from the fault to the end of the job that it hit, or the next job's wait."""
         half = len(indices) // 2
         self.post(indices[:half])
         worker, step = wait_until(self.catch_in_a_chunk)
         with ThreadPoolExecutor(1) as instrument:
             posting = instrument.submit(self.post, indices[half:])
-            began = time.monotonic()
+            struck_at = time.time()
             fault(self, worker, step)
             posting.result()
-        wait_until(lambda: self.follow_feed() >= {step["job_id"], self.accepted[half]})
-        seconds = time.monotonic() - began
         wait_until(lambda: self.follow_feed() >= set(self.accepted), 240)
-        return seconds
+        later = self.accepted[next(index for index in indices[half:] if not is_split(index))]
+        return max(
+            self.time_of(step["job_id"], "ended_at") - struck_at,
+            self.time_of(later, "ended_at") - self.time_of(later, "created_at"),
+        )
+
+    def time_of(self, job_id, field):
+        return datetime.fromisoformat(self.insist("GET", f"/v1/jobs/{job_id}")[field]).timestamp()
 
     def survive(self, *faults):
         total = 500 if FULL else JOBS_IN_A_SHORT_WAVE * len(faults)
+        pauses = []
         for fault, indices in zip(faults, np.array_split(range(total), len(faults)), strict=True):
-            seconds = self.wave(fault, indices.tolist())
-            print(f"{fault.__name__}: resumed within {seconds:.1f} s")
-            assert seconds < RESUME_SECONDS
+            pauses.append(self.wave(fault, indices.tolist()))
+            print(f"{fault.__name__}: resumed within {pauses[-1]:.1f} s")
         self.check_each_succeeded_once(total)
+        print(f"{total} jobs succeeded once each, with the numbers of an undisturbed run")
+        assert max(pauses) < RESUME_SECONDS
 
     def check_each_succeeded_once(self, total):
         http = self.server.http

@@ -106,6 +106,7 @@ def revoke_key(caller: Admin, name: Id, id: Id) -> None:
     if key.server_admin:
         caller.require_server_admin("revoke an administrator's key")
     accounts.revoke_key(caller.context.database, key)
+    log("key revoked", project=name, key_id=key.id, by=caller.key_id)
 
 
 @router.get("/projects/{name}/callback-secret")
