@@ -206,7 +206,7 @@ def test_mise_prefers_a_binning_that_resolves_the_peak():
     [
         ({"events": MEASUREMENT["events"] * 1000}, "measurement.events", "check their unit"),
         ({"events": np.ones((50, 2))}, "measurement.events", "have 2 dimensions"),
-        ({"events": [5.0] * 9}, "options.n_measured_bins", "fewer distinct"),
+        ({"events": [5.0] * 9}, "measurement.events", "fewer distinct"),
         ({"counts": [5, 6]}, "measurement.channel_edges", "are needed"),
     ],
 )

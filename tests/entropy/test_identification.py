@@ -115,7 +115,7 @@ PLANE = np.random.default_rng(0).random((1000, 2))
         (LINE, LINE[1:], {}, "simulation.measured", "equal length"),
         (LINE.round(), LINE, {"n_true_bins": 12}, "options.n_true_bins", r"distinct values \(11\)"),
         (LINE, LINE.round(), {"n_measured_bins": 12}, "options.n_measured_bins", "fewer distinct"),
-        (LINE * 0, LINE, {}, "options.n_true_bins", "fewer distinct"),
+        (LINE * 0, LINE, {}, "simulation.truth", "fewer distinct"),
         (PLANE.round(), PLANE, {"n_true_bins": 5}, "options.n_true_bins", "fewer distinct"),
         (
             LINE,

@@ -88,7 +88,7 @@ class CalibratedTask(EntropyTask):
         outside, known = self._outside, known_shape(self.problem)
         return infer(
             self._whole_system(fitted),
-            outside.places(self._places()),
+            self._places(),
             outside.shape(flat_shape(self.problem)),
             None if known is None else outside.shape(known),
             tick,
@@ -126,14 +126,14 @@ class CalibratedTask(EntropyTask):
         )
 
     def _places(self) -> Floats:
-        """The bins' coordinates, in units of their usual spacing."""
+        """The coordinates of the bins and their surroundings, in the bins' usual spacing."""
         bins, origin = self.problem.bins, self.problem.detectors[0].origin
         if bins.centroids is None or bins.size == 1:
-            return np.flatnonzero(self.problem.seen)[:, None].astype(np.float64)
+            numbers = np.flatnonzero(self.problem.seen)[:, None].astype(np.float64)
+            return self._outside.places(numbers, 1.0)
         scales = 1.0 if origin is None or origin.true_scales is None else origin.true_scales
-        places = bins.centroids / scales
-        spacing = neighbour_distances(places).mean()
-        return cast(Floats, places[self.problem.seen] / (spacing or 1))
+        spacing = scales * (neighbour_distances(bins.centroids / scales).mean() or 1)
+        return self._outside.places(bins.centroids[self.problem.seen] / spacing, spacing)
 
     def _draw(self, fitted: State, random: np.random.Generator, count: int, tick: Tick) -> Floats:
         system, posterior = self._whole_system(fitted), Posterior(**fitted["posterior"])
@@ -166,7 +166,7 @@ class CalibratedTask(EntropyTask):
         return sources | {"resolution": (vectors * np.sqrt(np.maximum(values, 0))).T * contents}
 
     def _costs(self) -> tuple[float, float]:
-        channels, bins = self.system.response.shape
+        channels, bins = len(self.system.counts), len(self._places())
         model = 5e-4 + (4 * bins**3 + channels * bins**2 / 2) / FLOPS + 3e-8 * bins**2
         replicate = _APPROACH_STEPS * (4 * channels * bins / FLOPS + 5e-9 * (channels + bins))
         searches = 1 + can_tilt(self.problem)

@@ -18,12 +18,14 @@ from unsmear.entropy.quality import kl_divergence
 from unsmear.entropy.solver import Tick
 from unsmear.entropy.system import (
     System,
+    events_beyond,
     flat_shape,
     known_shape,
     measured_events,
     shares,
     system_for,
 )
+from unsmear.identification.origin import Origin
 from unsmear.model import Assumption
 from unsmear.problem import Problem
 from unsmear.report import judge_fit, result_fields
@@ -187,7 +189,8 @@ def _event_accounts(problem: Problem, spectrum: Floats) -> dict[str, Any]:
         if detector.origin is not None:
             measured = measured_events(problem, index)
             fakes += measured * detector.origin.fake_shares.sum()
-            outside += measured * detector.origin.outside_shares.sum()
+            detected = exposure * detector.response.sum(axis=0)[problem.bins.columns] @ spectrum
+            outside += _from_outside(problem, index, detector.origin, detected)
     known = problem.detectors[0].response_unit is None
     return {
         "n_lost": lost if known else None,
@@ -195,3 +198,16 @@ def _event_accounts(problem: Problem, spectrum: Floats) -> dict[str, Any]:
         "n_fakes": fakes,
         "n_out_of_range": outside,
     }
+
+
+def _from_outside(problem: Problem, index: int, origin: Origin, detected: float) -> float:
+    """One input's events from outside the range, beside those ``detected`` from inside it."""
+    if not origin.outside_shares.any():
+        return 0.0
+    measured, options = measured_events(problem, index), problem.request.options
+    counted, expected = events_beyond(problem, index)
+    outside = measured * origin.outside_shares.sum() + counted - expected
+    if options.measured_range is not None or options.channel_range is not None:
+        # In the channels left out, the share is only extrapolated.
+        outside = min(outside, measured * (1 - origin.fake_shares.sum()) - detected)
+    return max(float(outside), 0.0)

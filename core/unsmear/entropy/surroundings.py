@@ -1,7 +1,7 @@
 """The true values outside the range, as further bins that are fitted but not reported.
 
-The simulation's share of them holds only for the simulated spectrum. So each stretch of the axis
-beyond an end becomes a bin that continues the spectrum from that end.
+The simulation's share of them holds only for the simulated spectrum. So each stretch beyond the
+range becomes a bin that continues the spectrum from the bin at that end.
 """
 
 from dataclasses import replace
@@ -12,7 +12,7 @@ import numpy as np
 from unsmear.arrays import Floats
 from unsmear.detector import Detector
 from unsmear.entropy.system import System, measured_events, rows_of, system_for
-from unsmear.identification.origin import STRETCH_PLACES, Origin
+from unsmear.identification.origin import SHELLS, STRETCH_PLACES, Origin
 from unsmear.problem import Problem
 
 
@@ -29,6 +29,8 @@ class Surroundings:
             and own.response.shape[1] == self.bins
         }
         ends = np.where(STRETCH_PLACES < 0, 0, self.bins - 1)
+        if any(origin.outside_places is not None for origin in self._origins.values()):
+            ends = np.tile(np.arange(self.bins), SHELLS)
         # Each row's counts from each stretch: as simulated, and per event in the bin at its end.
         nominal = np.zeros((len(system.counts), len(ends)))
         self._per_event: dict[int, Floats] = {}
@@ -37,10 +39,10 @@ class Surroundings:
             unit = problem.observation.unit[problem.observation.source == index]
             rows = rows_of(problem, index, parts[:-1]) / unit[:, None]
             rows = np.vstack([rows, parts[-1] / unit[0]])[: own.sum()]
-            nominal[own] = rows * measured_events(problem, index)
-            signal = max((system.counts - system.offset)[own].sum(), 1.0)
-            level = signal / (system.response[own] @ origin.generated).sum()
-            self._per_event[index] = 1 / (level * origin.generated[ends])
+            measured = measured_events(problem, index)
+            nominal[own] = rows * measured
+            simulated = system.scale * _as_simulated(problem, index, origin)[ends]
+            self._per_event[index] = 1 / (simulated * (measured or 1))
         self._used = nominal[: len(problem.observation.counts)].sum(axis=0) > 0
         self._nominal, self._ends, self._sources = nominal, ends[self._used], system.sources
 
@@ -48,9 +50,16 @@ class Surroundings:
         """A shape over the true bins, continued over the stretches."""
         return np.append(inside, inside[self._ends])
 
-    def places(self, inside: Floats) -> Floats:
-        beyond = inside[self._ends] + STRETCH_PLACES[self._used, None]
-        return np.vstack([inside, beyond])
+    def places(self, inside: Floats, spacing: Floats | float) -> Floats:
+        """The true bins' places and then the stretches', in units of the cells' ``spacing``."""
+        sums, totals = [], []
+        for origin in self._origins.values():
+            if origin.outside_places is not None:
+                totals.append(cast(Floats, origin.outside_parts).sum(axis=0)[self._used, None])
+                sums.append(totals[-1] * origin.outside_places[self._used])
+        if sums:
+            return np.vstack([inside, np.sum(sums, axis=0) / np.sum(totals, axis=0) / spacing])
+        return np.vstack([inside, inside[self._ends] + STRETCH_PLACES[self._used, None]])
 
     def system(self, problem: Problem, contents: Floats | None) -> System:
         """With a column for each stretch in place of its fixed share. The variances are those for
@@ -89,6 +98,15 @@ class Surroundings:
             fakes=np.maximum(observation.fakes + change, 0),
         )
         return replace(problem, detectors=detectors, observation=observation)
+
+
+def _as_simulated(problem: Problem, index: int, origin: Origin) -> Floats:
+    """The simulated spectrum for each measured event, which is what the shares go with."""
+    observation = problem.observation
+    exposure = (observation.gain * observation.unit)[observation.source == index].mean()
+    inside = max(1 - origin.fake_shares.sum() - origin.outside_shares.sum(), 1e-12)
+    detected = (problem.detectors[index].response @ origin.generated).sum()
+    return cast(Floats, origin.generated * inside / (detected * exposure))
 
 
 def _with_shares(detector: Detector, origin: Origin, factors: Floats) -> Detector:

@@ -11,6 +11,7 @@ from unsmear.entropy.solver import Solver, Tick
 from unsmear.errors import InputError, listing
 from unsmear.grids import has_lethargy_bins, lethargy_axis
 from unsmear.identification.cells import channel_of
+from unsmear.identification.origin import Origin
 from unsmear.matching import measured_axis
 from unsmear.observation import observe
 from unsmear.problem import Problem
@@ -197,6 +198,26 @@ def measured_events(problem: Problem, index: int) -> float:
     return max(float(np.nansum(gross) - background[own].sum()), 0.0)
 
 
+def events_beyond(problem: Problem, index: int) -> tuple[float, float]:
+    """Of one input, the events in the channels that no true bin reaches, which are not fitted: net
+    of any background, and as many as the simulation's shares put there."""
+    detector, measurement = problem.detectors[index], problem.measurements[index]
+    every = observe(detector, measurement, problem.request.options, [], assume_uncertainty=False)
+    unit = every.unit * ~every.response[:, problem.bins.columns].any(axis=1)
+    return float(unit @ (every.counts - every.offset + every.fakes)), float(unit @ every.fakes)
+
+
+def _lost_from_outside(problem: Problem, index: int, origin: Origin) -> float:
+    """How many of the stated lost events may have come from outside the range. The true number
+    hangs on the spectrum far from the range, so all of it is taken as uncertain."""
+    if not origin.outside_shares.any():
+        return origin.outside_lost_share * measured_events(problem, index)
+    counted, expected = events_beyond(problem, index)
+    measured = origin.outside_shares.sum() * measured_events(problem, index)
+    measured += max(counted - expected, 0)
+    return float(measured * origin.outside_lost_share / origin.outside_shares.sum())
+
+
 def _dispersion(problem: Problem, system: System, gain: Floats) -> Floats:
     """From a rough fit, which is all that the variances need."""
     observation, channels = problem.observation, len(problem.observation.counts)
@@ -219,4 +240,9 @@ def _dispersion(problem: Problem, system: System, gain: Floats) -> Floats:
         variance[own] += (response * np.maximum(certain - response, 0)) @ (contents**2 / simulated)
         fakes = observation.fakes * (observation.source == index) / observation.unit
         variance[:channels] += fakes * measured_events(problem, index) / origin.effective_measured
+        if own[channels:].any():
+            unit = observation.unit[observation.source == index][0]
+            variance[channels:] += (
+                own[channels:] * (_lost_from_outside(problem, index, origin) / unit) ** 2
+            )
     return 1 + variance / np.maximum(signal + system.offset, 1e-100)

@@ -64,7 +64,7 @@ def true_cells(
     sample = sample.where(in_box(sample.table, box))
     if not len(sample.table):
         raise InputError("options.true_range", "holds none of the simulated true values")
-    cells = _clustered(sample, "true", options.n_true_bins, count, box, notes)
+    cells = _clustered(sample, "simulation.truth", options.n_true_bins, count, box, notes)
     if any(None in pair for pair in ranges):
         spans = " and ".join(f"{low:g} to {high:g}" for low, high in box.T)
         message = f"The true range was taken from the simulation: {spans}."
@@ -115,7 +115,8 @@ def measured_cells(
         raise InputError("options.measured_range", "holds none of the measured events")
     count = min(round(_CHANNELS_PER_BIN * bins), len(sample.table) // _MEASURED_PER_CHANNEL)
     count = min(max(count, 2), MOST_CLUSTERS)
-    cells = _clustered(sample, "measured", options.n_measured_bins, count, box, notes)
+    field = "simulation.measured" if measurement is None else "measurement.events"
+    cells = _clustered(sample, field, options.n_measured_bins, count, box, notes)
     if measured_range is None:
         return cells
     # A further channel at each closed end takes the events that the range leaves out.
@@ -142,10 +143,17 @@ def _histogram_cells(measurement: Measurement, options: BinningOptions, dimensio
 
 
 def _clustered(
-    sample: Sample, side: str, asked: int | None, default: int, box: Floats, notes: list[Assumption]
+    sample: Sample,
+    field: str,
+    asked: int | None,
+    default: int,
+    box: Floats,
+    notes: list[Assumption],
 ) -> Cells:
+    """``field`` is where the request has these values."""
+    side = "true" if field == "simulation.truth" else "measured"
     count, weights = asked or default, sample.weights
-    with input_errors(f"options.n_{side}_bins"):
+    with input_errors(f"options.n_{side}_bins" if asked else field):
         if count > MOST_CLUSTERS:
             raise InputError("", f"K-means places at most {MOST_CLUSTERS:,} bins; give the edges")
         if sample.table.shape[1] == 1:

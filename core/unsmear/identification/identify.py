@@ -145,7 +145,7 @@ def _identify(
     outcomes = channels.locate(simulation.measured)
     events = None if measurement is None else measurement.events
     if events is not None and options.measured_edges is None and measured_range is None:
-        reached = reached_channels(channels, outcomes, events, notes)
+        reached = reached_channels(channels, outcomes, simulation.weights, events, notes)
         if reached is not channels:
             channels, outcomes = reached, reached.locate(simulation.measured)
     method = options.identification or "migration"

@@ -10,11 +10,15 @@ from unsmear.errors import InputError
 from unsmear.model import Model, NonNegative, Positive
 
 # The stretches of the true axis beyond its ends, in widths of the bin at that end: where they meet,
-# and about how far each lies from that bin.
-_STEPS = np.array([1, 2, 3, 4.5, 6, 8, 11, 15])
-_CENTRES = np.array([1, 2, 3, 4.25, 5.75, 7.5, 10, 13.5, 18])
+# and about how far each lies from that bin. The blur may span many bins, so they reach far.
+_STEPS = np.array([1, 2, 3, 4.5, 6, 8, 11, 15, 20, 26, 33, 42, 54, 70, 90, 120, 160])
+_CENTRES = (np.append(0, _STEPS) + np.append(_STEPS, 210) + 1) / 2
 STRETCH_BOUNDS = np.concatenate([-_STEPS[::-1], [0], _STEPS])
 STRETCH_PLACES = np.concatenate([-_CENTRES[::-1], _CENTRES])
+# In several dimensions, each cell has a stretch in each shell around the range. These are where the
+# shells meet, in the cells' usual spacing.
+SHELL_BOUNDS = np.array([0.75, 1.75, 3.25, 5.5, 9])
+SHELLS = len(SHELL_BOUNDS) + 1
 
 
 class Origin(Model):
@@ -33,8 +37,10 @@ class Origin(Model):
     outside_lost_share: NonNegative = 0.0
     """The lost events from outside the true range, for each measured event."""
     outside_parts: Matrix | None = None
-    """In one dimension, the last two by where the events came from: a row per channel and one for
-    the lost events, and a column for each stretch of the axis beyond the range."""
+    """The last two by where the events came from: a row per channel and one for the lost events,
+    and a column for each stretch beyond the range."""
+    outside_places: Matrix | None = None
+    """In several dimensions, the mean true value in each of those stretches, shell by shell."""
     mean_truth: Matrix | None = None
     """The mean true value in each bin: a row per bin, a column per true axis."""
     shifts: Matrix | None = None
@@ -60,12 +66,16 @@ class Origin(Model):
 
     def check_sizes(self, channels: int, bins: int, channel_axes: int, true_axes: int) -> None:
         """Require that this describes a detector of the given shape."""
+        stretches = len(STRETCH_PLACES) if self.outside_places is None else SHELLS * bins
+        if self.outside_parts is not None and (self.outside_places is None) != (true_axes == 1):
+            raise InputError("origin.outside_places", "go with 'outside_parts' on several axes")
         for field, shape in {
             "generated": (bins,),
             "effective_events": (bins,),
             "fake_shares": (channels,),
             "outside_shares": (channels,),
-            "outside_parts": (channels + 1, len(STRETCH_PLACES)),
+            "outside_parts": (channels + 1, stretches),
+            "outside_places": (stretches, true_axes),
             "mean_truth": (bins, true_axes),
             "shifts": (true_axes * (channels + 1), bins),
             "true_scales": (true_axes,),

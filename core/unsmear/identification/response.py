@@ -12,7 +12,14 @@ from unsmear.errors import InputError, listing
 from unsmear.identification.cells import Cells, as_table
 from unsmear.identification.impulses import fit_impulses
 from unsmear.identification.options import Identification
-from unsmear.identification.origin import STRETCH_BOUNDS, STRETCH_PLACES, Origin
+from unsmear.identification.origin import (
+    SHELL_BOUNDS,
+    SHELLS,
+    STRETCH_BOUNDS,
+    STRETCH_PLACES,
+    Origin,
+)
+from unsmear.identification.voronoi import neighbour_distances
 from unsmear.model import Assumption
 from unsmear.simulation import Simulation, missing
 
@@ -21,6 +28,8 @@ _MOST_STRAY_SHARE = 0.01
 _MOST_STRAY_EVENTS = 3
 # With more entries than this, bins are too narrow for the slope inside them to matter.
 _MOST_SHIFTS = 250_000
+# Fitting the surroundings of more cells than this would take minutes.
+_MOST_SURROUNDED_CELLS = 200
 
 
 class _Binned(NamedTuple):
@@ -41,10 +50,14 @@ class _Binned(NamedTuple):
 
 
 def reached_channels(
-    channels: Cells, outcomes: Indices, events: Floats, notes: list[Assumption]
+    channels: Cells,
+    outcomes: Indices,
+    weights: Floats | None,
+    events: Floats,
+    notes: list[Assumption],
 ) -> Cells:
     """K-means channels, with those that the simulation never fills joined to their neighbours."""
-    reached = np.bincount(outcomes, minlength=channels.size + 1)[:-1] > 0
+    reached = np.bincount(outcomes, weights, channels.size + 1)[:-1] > 0
     if reached.all():
         return channels
     counts = np.bincount(channels.locate(events), minlength=channels.size)
@@ -150,7 +163,7 @@ def _origin(binned: _Binned, table: Floats) -> Origin:
         means = sums.sum(axis=1, keepdims=True) / totals.sum(axis=0)
         shifts = (sums - means * totals) / np.where(totals > 0, totals, 1)
         mean_truth, shifts = means[:, 0].T, np.concatenate(shifts)
-    parts = _outside_parts(binned, np.append(outside, max(table[-1, -2], 0)))
+    parts, places = _outside_parts(binned, np.append(outside, max(table[-1, -2], 0)))
     return Origin(
         generated=generated,
         effective_events=generated**2 / squares[:, :-2].sum(axis=0),
@@ -159,6 +172,7 @@ def _origin(binned: _Binned, table: Floats) -> Origin:
         fake_shares=_clipped(table[:-1, -1]) / measured,
         outside_lost_share=max(table[-1, -2], 0) / measured,
         outside_parts=None if parts is None else parts / measured,
+        outside_places=places,
         mean_truth=mean_truth,
         shifts=shifts,
         true_scales=binned.cells.scales,
@@ -166,20 +180,38 @@ def _origin(binned: _Binned, table: Floats) -> Origin:
     )
 
 
-def _outside_parts(binned: _Binned, totals: Floats) -> Floats | None:
-    """Each outcome's ``totals`` from outside the range, shared among the stretches beyond it."""
-    edges, weights = binned.cells.edges, binned.simulation.weights
-    if edges is None or not totals[:-1].any():
-        return None
-    own, count = binned.bins == binned.cells.size, len(STRETCH_PLACES)
-    below = edges[0] + STRETCH_BOUNDS * (edges[1] - edges[0])
-    above = edges[-1] + STRETCH_BOUNDS * (edges[-1] - edges[-2])
-    bounds = np.where(STRETCH_BOUNDS < 0, below, above)
-    stretches = np.searchsorted(bounds, binned.simulation.truth.ravel()[own])
-    mass = None if weights is None else np.abs(weights[own])
+def _outside_parts(binned: _Binned, totals: Floats) -> tuple[Floats | None, Floats | None]:
+    """Each outcome's ``totals`` from outside the range, shared among the stretches beyond it; and,
+    in several dimensions, where those lie."""
+    cells, weights = binned.cells, binned.simulation.weights
+    if not totals[:-1].any() or (cells.edges is None and cells.size > _MOST_SURROUNDED_CELLS):
+        return None, None
+    own = binned.bins == cells.size
+    truth = as_table(binned.simulation.truth)[own]
+    mass = np.ones(len(truth)) if weights is None else np.abs(weights[own])
+    stretches, count = _stretches(cells, truth)
     parts = np.bincount(binned.outcomes[own] * count + stretches, mass, len(totals) * count)
     table = parts.reshape(-1, count)
-    return cast(Floats, table * (totals / np.maximum(table.sum(axis=1), 1e-300))[:, None])
+    places = None
+    if cells.edges is None:
+        sums = np.array([np.bincount(stretches, mass * values, count) for values in truth.T])
+        places = (sums / np.maximum(table.sum(axis=0), 1e-300)).T
+    return table * (totals / np.maximum(table.sum(axis=1), 1e-300))[:, None], places
+
+
+def _stretches(cells: Cells, truth: Floats) -> tuple[Indices, int]:
+    """The stretch of each true value outside the range, and how many stretches there are."""
+    if (edges := cells.edges) is not None:
+        below = edges[0] + STRETCH_BOUNDS * (edges[1] - edges[0])
+        above = edges[-1] + STRETCH_BOUNDS * (edges[-1] - edges[-2])
+        bounds = np.where(STRETCH_BOUNDS < 0, below, above)
+        return np.searchsorted(bounds, truth[:, 0]), len(STRETCH_PLACES)
+    scales = 1.0 if cells.scales is None else cells.scales
+    spacing = neighbour_distances(cast(Floats, cells.centroids) / scales).mean()
+    nearest = np.clip(truth, *cast(Floats, cells.box))
+    distances = np.linalg.norm((truth - nearest) / scales, axis=1)
+    shells = np.searchsorted(spacing * SHELL_BOUNDS, distances)
+    return shells * cells.size + cells.locate(nearest), SHELLS * cells.size
 
 
 def _probabilities(shares: Floats) -> Floats:
