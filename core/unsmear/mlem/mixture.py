@@ -27,6 +27,9 @@ _SCALE_VARIANCE = 1.0
 _OWN_ROUGHNESS = np.array([0.05, 0.15, 0.5])
 _OWN_SHARE = 0.99
 _KEPT = 200
+# No real field is one of these, so the start is closer to it if the likelihood, taken to this
+# power, picks less sharply among them. The replicates use the likelihood itself.
+_TEMPER = 0.5
 _FLOOR = 0.02  # Of a field, however far the readings push it down.
 
 
@@ -97,17 +100,17 @@ class Mixture:
             groups.append(self.describe(np.tile(own / own.sum(), (count, 1)), odds, _OWN_ROUGHNESS))
         whitening, whitened = gain / np.sqrt(variances), net / np.sqrt(variances)
         scales = [_scales(group.readings * whitening, whitened) for group in groups]
-        log_weights = np.concatenate(
+        log_priors = np.concatenate([group.log_priors for group in groups])
+        log_likelihoods = np.concatenate(
             [
-                group.log_priors
-                + weigh_fields(
-                    group.readings, group.reading_covariances, scale, whitening, whitened
-                )
+                weigh_fields(group.readings, group.reading_covariances, scale, whitening, whitened)
                 for group, scale in zip(groups, scales, strict=True)
             ]
         )
-        likelihoods = np.exp(log_weights - log_weights.max())
-        chosen, weights = _thin(likelihoods)
+        joint = log_priors + log_likelihoods
+        thinned = np.array([_thin(joint), _thin(log_priors + _TEMPER * log_likelihoods)])
+        chosen = np.flatnonzero(thinned.any(axis=0))
+        weights, start_weights = thinned[:, chosen]
         fields = (
             groups[0] if own is None else Fields(*map(np.concatenate, zip(*groups, strict=True)))
         )
@@ -126,13 +129,14 @@ class Mixture:
         misses = whitened - centres @ state["whitened"].T
         means = centres + _correct(state, np.arange(len(chosen)), misses)
         leverage = len(net) - weights @ np.einsum("kii->k", precisions)
-        start = weights @ np.maximum(means, _FLOOR * centres)
+        start = start_weights @ np.maximum(means, _FLOOR * centres)
         return state | {
             "means": means,
             "start": start,
             "n_parameters": float(leverage),
             "uses_own": bool(weights[chosen >= len(scales[0])].sum() > 0.5),
-            "evidence": log_weights.max() + np.log(likelihoods.sum()) - np.log(variances).sum() / 2,
+            "evidence": np.logaddexp.reduce(joint[joint > joint.max() - 10])
+            - np.log(variances).sum() / 2,
         }
 
 
@@ -140,7 +144,7 @@ def draw(state: State, random: np.random.Generator, count: int) -> Draws:
     """Pick a field for each replicate, and vary it in the ways that the readings do not see."""
     weights, variation = state["weights"], state["variation"]
     points = (np.arange(count) + random.random()) / count
-    chosen = np.minimum(np.searchsorted(np.cumsum(weights), points), len(weights) - 1)
+    chosen = np.minimum(np.searchsorted(np.cumsum(weights), points, side="right"), len(weights) - 1)
     centres = state["centres"][chosen]
     noise = random.standard_normal((count, len(variation) + 1))
     relative = state["roughness"][chosen, None] * (noise[:, 1:] @ variation.T)
@@ -172,12 +176,11 @@ def _scales(readings: Floats, measured: Floats) -> Floats:
     )
 
 
-def _thin(weights: Floats) -> tuple[Indices, Floats]:
-    """Stand in for all fields with those at evenly spaced quantiles of the weight."""
-    running = np.cumsum(weights)
+def _thin(log_weights: Floats) -> Floats:
+    """Put all the weight on the fields at evenly spaced quantiles of it."""
+    running = np.cumsum(np.exp(log_weights - log_weights.max()))
     picks = np.searchsorted(running, (np.arange(_KEPT) + 0.5) / _KEPT * running[-1])
-    chosen, times = np.unique(picks, return_counts=True)
-    return chosen, times / _KEPT
+    return np.bincount(picks, minlength=len(running)) / _KEPT
 
 
 @lru_cache(maxsize=16)
