@@ -3,10 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
-import numpy as np
-
 from unsmear.identification.identify import binning_of, detector_from
-from unsmear.identification.kmeans import cluster_table
 from unsmear.identification.models import IdentificationRequest, IdentificationResult
 from unsmear.provenance import notes_of, provenance_of
 from unsmear.simulation import Simulation
@@ -44,5 +41,4 @@ def plan(request: IdentificationRequest) -> IdentificationTask:
 
 
 def warm_up() -> None:
-    """Import the library that clusters in several dimensions."""
-    cluster_table(np.eye(3), None, 2)
+    """Nothing here is compiled, and few jobs need scikit-learn, which is slow to import."""

@@ -9,6 +9,7 @@ import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 
@@ -44,8 +45,10 @@ def parts_of(parameters: Floats, edges: Floats) -> Floats:
     columns = parameters.T[N_PARTS:, :, None]
     peaks = [peak(points, columns[k], columns[k + 1]) for k in range(0, 8, 2)]
     exponent, begin, end = columns[8:]
-    cut_offs = np.exp(np.minimum(points - end, 4)) + np.logaddexp(0, 2 * (begin - points))
-    parts = np.stack([*peaks, np.exp(exponent * points - cut_offs)], axis=1) * np.diff(edges)
+    cut_offs = np.exp(np.minimum(points - end, 4)) + np.log1p(np.exp(2 * (begin - points)))
+    parts = np.stack(
+        [*peaks, np.exp(np.maximum(exponent * points - cut_offs, -60))], axis=1
+    ) * np.diff(edges)
     shares = parameters[:, :N_PARTS, None] ** 2
     return np.asarray(shares * parts / parts.sum(axis=2, keepdims=True))
 
@@ -92,7 +95,9 @@ def neutron_prior() -> NeutronPrior:
 
 
 def _fields_of(parameters: Floats) -> Floats:
-    spectra = parts_of(parameters, GRID).sum(axis=1) + 1e-30
+    # Every start of a server waits for this, and single precision is faster.
+    single: Any = parameters.astype(np.float32), GRID.astype(np.float32)
+    spectra = parts_of(*single).sum(axis=1).astype(np.float64) + 1e-30
     return np.asarray(spectra / spectra.sum(axis=1, keepdims=True))
 
 
