@@ -6,7 +6,7 @@ from unsmear.detector import Detector
 from unsmear.entropy.models import EntropyDiagnostics, EntropyOptions
 from unsmear.measurement import Measurement
 from unsmear.mlem.models import MlemDiagnostics, MlemOptions, MlemRequest
-from unsmear.model import Input, Model
+from unsmear.model import Frozen, Input
 from unsmear.options import UnfoldingOptions, WeightingCurve
 from unsmear.result import Fit, Integral, Provenance, Result
 from unsmear.simulation import Simulation
@@ -22,23 +22,23 @@ nearest valid one in the message. A running server has the full schema at `/docs
 <!-- Written from the models by `python -m tools.reference`. -->
 """
 # Each section's model, and the model whose fields have a section already.
-SECTIONS: dict[str, tuple[type[Model], type[Model]]] = {
-    "A job": (MlemRequest, Model),
-    "Every input": (Input, Model),
+SECTIONS: dict[str, tuple[type[Frozen], type[Frozen]]] = {
+    "A job": (MlemRequest, Frozen),
+    "Every input": (Input, Frozen),
     "Detector": (Detector, Input),
     "Measurement": (Measurement, Input),
     "Simulation": (Simulation, Input),
     "Start spectrum": (Spectrum, Input),
-    "Options of both methods": (UnfoldingOptions, Model),
-    "Weighting curve": (WeightingCurve, Model),
+    "Options of both methods": (UnfoldingOptions, Frozen),
+    "Weighting curve": (WeightingCurve, Frozen),
     "Options of `mlem-bs`": (MlemOptions, UnfoldingOptions),
     "Options of `entropy-mise`": (EntropyOptions, UnfoldingOptions),
-    "Result": (Result, Model),
-    "`fit`": (Fit, Model),
-    "Each of the `integrals`": (Integral, Model),
-    "`provenance`": (Provenance, Model),
-    "`diagnostics` of `mlem-bs`": (MlemDiagnostics, Model),
-    "`diagnostics` of `entropy-mise`": (EntropyDiagnostics, Model),
+    "Result": (Result, Frozen),
+    "`fit`": (Fit, Frozen),
+    "Each of the `integrals`": (Integral, Frozen),
+    "`provenance`": (Provenance, Frozen),
+    "`diagnostics` of `mlem-bs`": (MlemDiagnostics, Frozen),
+    "`diagnostics` of `entropy-mise`": (EntropyDiagnostics, Frozen),
 }
 
 

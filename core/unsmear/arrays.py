@@ -1,5 +1,6 @@
 """NumPy arrays as Pydantic fields: lists in JSON, read-only doubles in Python."""
 
+import math
 import sys
 from collections.abc import Mapping
 from functools import partial
@@ -34,18 +35,17 @@ def to_array(
     value: Any, ndims: tuple[int, ...] = (1,), *, gaps: bool = False, bounded: bool = True
 ) -> Floats:
     """Check ``value`` and return it read-only. With ``gaps``, null and NaN mark missing values."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         array = _from_lists(value)
-    elif hasattr(value, "__array__") and np.asarray(value).dtype.kind in "iuf":
+    elif hasattr(value, "__array__") and (array := np.asarray(value)).dtype.kind in "iuf":
         # The caller may go on writing to its array, which would outdate every cached hash.
-        shared = isinstance(value, np.ndarray) and not value.flags.writeable
-        array = np.array(value, dtype=np.float64, order="C", copy=None if shared else True)
+        array = array.astype(np.float64, "C", copy=array is not value or array.flags.writeable)
     else:
         raise _wrong_shape(ndims)
     if array.ndim not in ndims:
         raise _wrong_shape(ndims)
     _check_values(array, gaps=gaps, largest=limits.MAX_MAGNITUDE if bounded else sys.float_info.max)
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -107,8 +107,8 @@ def _from_lists(value: list[Any] | tuple[Any, ...]) -> Floats:
 
 
 def _check_values(array: Floats, *, gaps: bool, largest: float) -> None:
-    # Two reductions need no temporary array, and a NaN fails both comparisons.
-    if array.min(initial=0) >= -largest and array.max(initial=0) <= largest:
+    # One pass that needs no temporary array, and that a NaN or an infinity fails.
+    if math.sqrt(np.vdot(array, array)) <= largest:
         return
     if not gaps and np.isnan(array).any():
         raise InputError(position(np.isnan(array)), "must be a finite number, not NaN or null")
@@ -190,4 +190,6 @@ PerChannelWithGaps = Annotated[
 
 def flat_values(values: ChannelValues) -> Floats:
     """The numbers of a per-channel field, whichever of its three forms it has."""
+    if isinstance(values, np.ndarray):
+        return values
     return np.atleast_1d(np.asarray(list(values.values()) if isinstance(values, dict) else values))

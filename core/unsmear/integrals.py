@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from unsmear.errors import InputError
 from unsmear.grids import has_lethargy_bins, lethargy_axis
 from unsmear.model import Assumption
 from unsmear.options import WeightingCurve
-from unsmear.result import Integral
 
 THERMAL_BELOW_MEV = 0.5e-6  # The cadmium cut-off.
 FAST_ABOVE_MEV = 0.1
@@ -51,8 +50,10 @@ class Integrands:
         upper_limit: bool = False,
         ceilings: Floats | None = None,
         lifted: bool = False,
-    ) -> dict[str, Integral]:
-        """``sources`` holds for each source of error a matrix F, with covariance FᵀF.
+    ) -> dict[str, dict[str, Any]]:
+        """The fields of each ``Integral``.
+
+        ``sources`` holds for each source of error a matrix F, with covariance FᵀF.
 
         An interval reaches at least as high as any one bin at its ``ceilings`` would take it.
         ``lifted`` says that positivity raises the replicates above the estimate as it raised the
@@ -77,9 +78,19 @@ class Integrands:
             if upper_limit:
                 low = np.where(is_mean, low, np.minimum(low, 0))
             lows, highs = low.tolist(), high.tolist()
-        budgets = _budgets(weights - (is_mean * values)[:, None], sources or {})
+        budgets = (
+            _budgets(weights - (is_mean * values)[:, None], sources)
+            if sources
+            else [None] * len(values)
+        )
         return {
-            name: Integral(value=value, ci_low=low, ci_high=high, unit=item.unit, budget=budget)
+            name: {
+                "value": value,
+                "ci_low": low,
+                "ci_high": high,
+                "unit": item.unit,
+                "budget": budget,
+            }
             for (name, item), value, low, high, budget in zip(
                 self.by_name.items(), values.tolist(), lows, highs, budgets, strict=True
             )
@@ -169,8 +180,6 @@ def _share_below(edges: Floats, energy: float) -> Floats:
 
 
 def _budgets(gradients: Floats, sources: Mapping[str, Floats]) -> list[dict[str, float] | None]:
-    if not sources:
-        return [None] * len(gradients)
     variances = np.array([((factor @ gradients.T) ** 2).sum(axis=0) for factor in sources.values()])
     return [
         dict(zip(sources, (column / column.sum()).tolist(), strict=True)) if column.any() else None

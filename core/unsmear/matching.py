@@ -118,7 +118,7 @@ class Groups:
 
 def group_channels(used: Mask, axis: Axis, detector: Detector) -> Groups:
     """Merge neighbours that are far finer than the response, which says nothing between them."""
-    members = np.flatnonzero(used)
+    members = used.nonzero()[0]
     if axis.foreign_edges is None or detector.channel_edges is None:
         return Groups(members, np.arange(len(members)))
     low, high = axis.foreign_edges[members], axis.foreign_edges[members + 1]

@@ -111,7 +111,7 @@ class Reading(Input):
                 continue
             numbers = flat_values(given)
             may_be_zero = field in {"counts", "uncertainties"}
-            wrong = np.flatnonzero(numbers < (0 if may_be_zero else limits.MIN_MAGNITUDE))
+            wrong = (numbers < (0 if may_be_zero else limits.MIN_MAGNITUDE)).nonzero()[0]
             if wrong.size:
                 channel = list(given)[wrong[0]] if isinstance(given, dict) else wrong[0]
                 found = "it" if isinstance(given, float) else f"channel {channel}"

@@ -1,6 +1,8 @@
 """The methods: a new one is a folder, and an entry in each union here."""
 
+from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Annotated, Any
 
 from pydantic import Discriminator, Field, Tag, TypeAdapter
@@ -50,17 +52,21 @@ def parse_result(data: Any) -> AnyResult:
     return _RESULTS.validate_python(unpack(data) if isinstance(data, bytes) else data)
 
 
+@cache
+def _module(method: str) -> ModuleType:
+    return import_module(f"unsmear.{FOLDERS[method]}.task")
+
+
 def plan(request: Request) -> Task[AnyResult]:
     """Check a request whose inputs are objects or built-in names, and lay out its work."""
-    module = import_module(f"unsmear.{FOLDERS[request.method]}.task")
-    task: Task[AnyResult] = module.plan(request.swap_inputs(_built_in))
+    task: Task[AnyResult] = _module(request.method).plan(request.swap_inputs(_built_in))
     return task
 
 
 def warm_up() -> None:
     """Import and compile everything now, so that no request has to."""
-    for folder in FOLDERS.values():
-        import_module(f"unsmear.{folder}.task").warm_up()
+    for method in FOLDERS:
+        _module(method).warm_up()
 
 
 def _built_in(kind: InputKind, value: str | Input) -> Input:

@@ -28,22 +28,12 @@ NonNegative = Annotated[float, Field(ge=0, le=limits.MAX_MAGNITUDE)]
 Positive = Annotated[float, Field(ge=limits.MIN_MAGNITUDE, le=limits.MAX_MAGNITUDE)]
 
 
-class Model(BaseModel):
-    """Immutable, finite, strict about names, and compared and hashed by content."""
+class Frozen(BaseModel):
+    """Immutable, finite, and compared and hashed by content."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_fields(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            for name in data.keys() - cls.__pydantic_fields__.keys():
-                shown = str(name)[: limits.MAX_NAME_LENGTH].encode(errors="replace").decode()
-                nearest = get_close_matches(shown.lower(), cls.model_fields, n=1, cutoff=0)[0]
-                raise InputError(shown, f"unknown field; the nearest valid name is '{nearest}'")
-        return data
 
     @classmethod
     def parse(cls, data: Any) -> Self:
@@ -80,11 +70,25 @@ class Model(BaseModel):
 
     def __eq__(self, other: object) -> bool:
         return (
-            isinstance(other, Model) and type(self) is type(other) and self.digest == other.digest
+            isinstance(other, Frozen) and type(self) is type(other) and self.digest == other.digest
         )
 
     def __hash__(self) -> int:
         return hash(self.digest)
+
+
+class Model(Frozen):
+    """What callers write, where an unknown name is answered with the nearest valid one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_fields(cls, data: Any) -> Any:
+        if isinstance(data, dict) and not data.keys() <= cls.__pydantic_fields__.keys():
+            for name in data.keys() - cls.__pydantic_fields__.keys():
+                shown = str(name)[: limits.MAX_NAME_LENGTH].encode(errors="replace").decode()
+                nearest = get_close_matches(shown.lower(), cls.model_fields, n=1, cutoff=0)[0]
+                raise InputError(shown, f"unknown field; the nearest valid name is '{nearest}'")
+        return data
 
 
 class SourceFile(Model):

@@ -128,8 +128,7 @@ def observe(
         detector, options, axis, groups, assumptions, assume_uncertainty or bare_rates, bare_rates
     )
     values = groups.total(read.values)
-    shares = _fake_shares(detector, groups, axis)
-    fakes = shares * max(np.nansum(read.values) - background.expected.sum(), 0)
+    fakes = _fakes(detector, groups, axis, read, background)
     variances = None if read.variances is None else groups.total(read.variances)
     if bare_rates:
         variances = _variances_of_bare_rates(values, relative, assumptions)
@@ -138,7 +137,7 @@ def observe(
     exposure = read.seconds if read.monitor is None else read.monitor
     numbered = detector.channels is None or axis.foreign_edges is not None
     observation = Observation(
-        labels=[int(i) if numbered else axis.names[i] for i in groups.first],
+        labels=[i if numbered else axis.names[i] for i in groups.first.tolist()],
         low=None if axis.edges is None else axis.edges[groups.first],
         high=None if axis.edges is None else axis.edges[groups.last + 1],
         response=rows_for(detector.response, groups, axis, detector, smooth=True),
@@ -231,11 +230,14 @@ def _response_uncertainty(
     return relative
 
 
-def _fake_shares(detector: Detector, groups: Groups, axis: Axis) -> Floats:
+def _fakes(
+    detector: Detector, groups: Groups, axis: Axis, read: Tally, background: Background
+) -> Floats:
     if detector.origin is None:
         return np.zeros(len(groups.starts))
     shares = detector.origin.fake_shares + detector.origin.outside_shares
-    return rows_for(shares, groups, axis, detector)
+    events = max(float(np.nansum(read.values) - background.expected.sum()), 0)
+    return rows_for(shares, groups, axis, detector) * events
 
 
 def _variances_of_bare_rates(

@@ -89,8 +89,9 @@ class UnfoldingOptions(BinningOptions):
     ) = None
     """Further integrals to report, by name."""
 
+    def seed(self) -> int:
+        """The caller's, or a new one that is small enough to survive any JSON parser."""
+        return secrets.randbits(31) if self.random_state is None else self.random_state
+
     def seeded(self) -> Self:
-        """These options with a seed, small enough to survive any JSON parser."""
-        if self.random_state is not None:
-            return self
-        return self.model_copy(update={"random_state": secrets.randbits(31)})
+        return self.model_copy(update={"random_state": self.seed()})

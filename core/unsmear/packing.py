@@ -13,7 +13,7 @@ _ARRAY = "\0array"  # No name that a caller can give holds a control character.
 
 
 def pack(tree: Any) -> bytes:
-    packed: bytes = msgpack.packb(tree, default=_encode)
+    packed: bytes = msgpack.packb(tree, default=_encode, buf_size=4096)
     return packed
 
 

@@ -21,6 +21,8 @@ from unsmear.provenance import notes_of
 from unsmear.request import UnfoldingRequest
 from unsmear.spectrum import Spectrum
 
+_SIMULATION_OPTIONS = [field for field in BinningOptions.model_fields if field != "true_range"]
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -101,8 +103,8 @@ def _detectors(request: UnfoldingRequest, assumptions: list[Assumption]) -> list
         from unsmear.identification.identify import detectors_for
 
         return detectors_for(request, assumptions)
-    for field in BinningOptions.model_fields:
-        if field != "true_range" and getattr(request.options, field) is not None:
+    for field in _SIMULATION_OPTIONS:
+        if getattr(request.options, field) is not None:
             raise InputError(f"options.{field}", "bins a 'simulation'; a detector has its own bins")
     return [cast(Detector, pair.detector) for pair in pairs]
 
@@ -163,6 +165,8 @@ def _start(options: UnfoldingOptions, detector: Detector, bins: Bins) -> Floats 
     given = options.initial_spectrum
     if given is None:
         return None
+    if isinstance(given, np.ndarray) and len(given) == bins.size and given.min() >= 0:
+        return given
     spectrum = given if isinstance(given, Spectrum) else Spectrum.parse({"values": given})
     if bins.edges is None:
         if spectrum.edges is not None or spectrum.per != "bin" or len(spectrum.values) != bins.size:

@@ -1,21 +1,12 @@
 """Where a result's inputs came from."""
 
 from collections.abc import Iterator
-from typing import cast
 
 from unsmear import __version__
 from unsmear.model import Assumption, Input, Model
 from unsmear.result import Provenance
 
-_PLACES = {
-    "detector",
-    "simulation",
-    "measurement",
-    "background",
-    "inputs",
-    "options",
-    "initial_spectrum",
-}
+_PLACES = ("detector", "simulation", "measurement", "initial_spectrum")
 
 
 def provenance_of(request: Model, seed: int | None) -> Provenance:
@@ -35,13 +26,14 @@ def notes_of(request: Model) -> list[Assumption]:
 
 
 def _inputs(model: Model, prefix: str = "") -> Iterator[tuple[str, Input]]:
-    for field, value in vars(model).items():
-        if value is None or field not in _PLACES:
-            continue
-        if field == "inputs":
-            for index, pair in enumerate(value):
-                yield from _inputs(pair, f"inputs.{index}.")
-        elif isinstance(value, Model):
-            if field != "options":
-                yield prefix + field, cast(Input, value)
-            yield from _inputs(value, f"{prefix}{field}.")
+    fields = vars(model)
+    for field in _PLACES:
+        value = fields.get(field)
+        if value is not None and isinstance(value, Input):
+            yield prefix + field, value
+            if background := vars(value).get("background"):
+                yield f"{prefix}{field}.background", background
+    for index, pair in enumerate(fields.get("inputs") or ()):
+        yield from _inputs(pair, f"inputs.{index}.")
+    if "options" in fields:
+        yield from _inputs(fields["options"], "options.")

@@ -42,7 +42,7 @@ def judge_fit(
         p_value = float(chdtrc(max(degrees_of_freedom, 1), chi2))
     if acceptable is None:
         acceptable = p_value >= ACCEPTABLE_P_VALUE
-    worst = [] if acceptable else np.argsort(-pulls)[:5].tolist()
+    worst = [] if acceptable else (-pulls).argsort()[:5].tolist()
     return Fit(
         channels=observation.labels,
         channel_low=observation.low,
@@ -77,7 +77,7 @@ def result_fields(
     error, a matrix F whose FᵀF is its covariance. For ``lifted``, see ``Integrands.evaluate``.
     """
     options, bins = problem.request.options, problem.bins
-    unconstrained = np.flatnonzero(~problem.seen).tolist()
+    unconstrained = (~problem.seen).nonzero()[0].tolist()
     noted = [*problem.assumptions, *assumptions, *problem.integrands.assumptions(spectrum)]
     if unconstrained:
         message = f"No channel responds to bins {listing(unconstrained)}, so they are not measured."

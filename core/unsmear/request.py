@@ -100,8 +100,8 @@ _SLOTS: dict[str, InputKind] = {
 
 def _swapped(model: Any, swap: Swap) -> Any:
     changes: dict[str, Any] = {}
-    for field, value in vars(model).items():
-        if value is None:
+    for field in (*_SLOTS, "options", "inputs"):
+        if (value := vars(model).get(field)) is None:
             continue
         if field in _SLOTS and isinstance(value, (str, Input)):
             with input_errors(field):

@@ -7,13 +7,13 @@ import orjson
 from pydantic.json_schema import SkipJsonSchema
 
 from unsmear.arrays import Floats, ResultMatrix, ResultVector
-from unsmear.model import Assumption, Model, SourceFile
+from unsmear.model import Assumption, Frozen, SourceFile
 from unsmear.options import Recipe
 
 Verdict = Literal["ok", "poor_fit", "upper_limit"]
 
 
-class Fit(Model):
+class Fit(Frozen):
     """How well the spectrum explains the channels that were used."""
 
     channels: list[str | int]
@@ -45,7 +45,7 @@ class Fit(Model):
     """Channels that disagree with what the others predict for them."""
 
 
-class Integral(Model):
+class Integral(Frozen):
     """A sum over the spectrum, with its interval taken from the replicates."""
 
     value: float
@@ -60,7 +60,7 @@ class Integral(Model):
     """Each source's share of the variance. The shares sum to 1."""
 
 
-class Provenance(Model):
+class Provenance(Frozen):
     """What is needed to get the same numbers again."""
 
     version: str
@@ -75,7 +75,7 @@ class Provenance(Model):
     """The files that inputs were read from."""
 
 
-class Result(Model):
+class Result(Frozen):
     """Expected counts = response · spectrum · live time + background."""
 
     method: str

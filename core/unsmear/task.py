@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from unsmear.model import Model
+from unsmear.model import Frozen
 from unsmear.request import BaseRequest
 
 State = dict[str, Any]
@@ -16,7 +16,7 @@ Progress = Callable[[float, str], None]
 """Takes the fraction of a step that is done, and the stage's name. It may raise to end the step,
 so a long step calls it at least twice a second."""
 
-ResultT_co = TypeVar("ResultT_co", bound=Model, covariant=True)
+ResultT_co = TypeVar("ResultT_co", bound=Frozen, covariant=True)
 
 
 def ignore_progress(fraction: float, stage: str) -> None:

@@ -25,7 +25,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "nnan"},
 }
-_Function = TypeVar("_Function", bound=Callable[..., None])
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 _compiled: Callable[[_Function], _Function] = njit(nogil=True, **_OPTIONS)
 _inlined: Callable[[_Function], _Function] = njit(inline="always", **_OPTIONS)
 _index = np.uint64  # An index that cannot be negative lets a loop vectorise.
@@ -70,8 +70,16 @@ class Lanes(NamedTuple):
 
 
 @_inlined
-def _forward(matrix: Array, block: Array, current: Array, out: Array, lanes: int | None) -> None:
-    begin, rows, left, size = block[0], block[2] - block[1], block[3], block[4] - block[3]
+def _forward(
+    matrix: Array,
+    begin: int,
+    rows: int,
+    left: int,
+    size: int,
+    current: Array,
+    out: Array,
+    lanes: int | None,
+) -> None:
     if lanes is not None:
         entries = matrix[begin : begin + rows * size].reshape(rows, size)
         np.dot(entries, current[left : left + size], out[:rows])
@@ -89,17 +97,27 @@ def _forward(matrix: Array, block: Array, current: Array, out: Array, lanes: int
 
 
 @_inlined
-def _add_backward(
-    matrix: Array, block: Array, ratio: Array, out: Array, scratch: Array, lanes: int | None
+def _backward(
+    matrix: Array,
+    begin: int,
+    rows: int,
+    left: int,
+    size: int,
+    ratio: Array,
+    out: Array,
+    scratch: Array,
+    lanes: int | None,
 ) -> None:
-    begin, rows, left, size = block[0], block[2] - block[1], block[3], block[4] - block[3]
+    """The first block, which has every column, sets ``out``; the others add to it."""
     if lanes is not None:
         entries = matrix[begin : begin + rows * size].reshape(rows, size)
-        np.dot(entries.T, ratio[:rows], scratch[:size])
-        target, source = out.reshape(-1), scratch.reshape(-1)
-        for k in range(size * lanes):
-            target[_index(left * lanes + k)] += source[k]
+        np.dot(entries.T, ratio[:rows], scratch[:size] if begin else out)
+        for j in range(size if begin else 0):
+            for k in range(lanes):
+                out[_index(left + j), k] += scratch[j, k]
         return
+    for j in range(0 if begin else size):
+        out[j, 0] = 0
     for i in range(0, rows, ROWS_AT_ONCE):
         at = begin + i * size
         ratio0, ratio1 = ratio[i, 0], ratio[i + 1, 0]
@@ -113,6 +131,43 @@ def _add_backward(
             )
 
 
+@_inlined
+def _penalise(
+    back: Array,
+    current: Array,
+    bends: Array,
+    sensitivity: Array,
+    beta: Array,
+    damped: bool,
+    width: int,
+) -> None:
+    """Change ``back`` so that dividing it by the sensitivity takes the penalised step."""
+    size, real = len(sensitivity), current.dtype.type
+    two, strength = real(2), real(8 if damped else 0)
+    for j in range(1, size - 1):
+        for k in range(width):
+            bends[j + 1, k] = current[j - 1, k] - two * current[j, k] + current[j + 1, k]
+    for j in range(size):
+        left, right, own = _index(max(j - 1, 0)), _index(min(j + 1, size - 1)), sensitivity[j]
+        for k in range(width):
+            slope = bends[j, k] - two * bends[j + 1, k] + bends[j + 2, k]
+            # Added above and below, this outweighs the slope's negative terms.
+            damping = strength * beta[k] * (current[left, k] + current[j, k] + current[right, k])
+            below = own + two * beta[k] * slope + damping
+            back[j, k] = (back[j, k] + damping) * own / (below if below > 0 else own)
+
+
+@_inlined
+def _status(rules: Rules, iteration: int, score: float, best_iteration: int, settled: bool) -> int:
+    if rules.patience and rules.goal and score == 0 and iteration >= FEWEST_ITERATIONS:
+        return EXPLAINED
+    if settled:
+        return TOLERANCE
+    if rules.patience and iteration - best_iteration >= rules.patience:
+        return PATIENCE
+    return MAX_ITERATIONS if iteration == rules.max_iterations else RUNNING
+
+
 @_compiled
 def iterate(
     system: Blocks, rules: Rules, state: Lanes, first: int, stop: int, lanes: int | None
@@ -123,90 +178,72 @@ def iterate(
     history = state.history
     width = 1 if lanes is None else lanes
     size, real = len(sensitivity), current.dtype.type
-    zero, one, two, tiny = real(0), real(1), real(2), real(floor)
+    zero, one, tiny = real(0), real(1), real(floor)
     ratio = np.empty((layout[0, 2], width), current.dtype)
-    back, scratch = np.empty_like(current), np.empty_like(current)
-    sums = np.empty((2, width), current.dtype)
-    improved = np.zeros(width, np.bool_)
+    back, previous, scratch = np.empty_like(current), np.empty_like(current), np.empty_like(current)
+    upper, lower = np.empty(width, current.dtype), np.empty(width, current.dtype)
     # Second differences, with two rows of zeros at either end.
     bends = np.zeros((size + 2, width), current.dtype)
+    per_sensitivity = one / sensitivity
     penalised, weighted = beta.any(), rules.goal > 0
 
     for iteration in range(first, stop):
-        back[:] = 0
-        sums[:] = 0
+        for k in range(width):
+            upper[k] = lower[k] = zero
         for b in range(len(layout)):
-            _forward(matrix, layout[b], current, ratio, lanes)
-            for i in range(layout[b, 2] - layout[b, 1]):
-                row = _index(layout[b, 1] + i)
+            begin, top, left = layout[b, 0], layout[b, 1], layout[b, 3]
+            rows, columns = layout[b, 2] - top, layout[b, 4] - left
+            _forward(matrix, begin, rows, left, columns, current, ratio, lanes)
+            for i in range(rows):
+                row = _index(top + i)
                 shift = offset[row]
                 for k in range(width):
                     expected = ratio[i, k] + shift
                     inverse = one / expected if expected > tiny else zero
                     residual = counts[row, k] - expected
-                    sums[0, k] += residual * residual * (inverse if weighted else one)
-                    sums[1, k] += expected
+                    upper[k] += residual * residual * (inverse if weighted else one)
+                    lower[k] += expected
                     ratio[i, k] = counts[row, k] * inverse
-            _add_backward(matrix, layout[b], ratio, back, scratch, lanes)
+            _backward(matrix, begin, rows, left, columns, ratio, back, scratch, lanes)
 
         running = False
         for k in range(width):
-            improved[k] = False
             if status[k] != RUNNING:
                 continue
             if weighted:
-                score = max(sums[0, k] / rules.goal - 1, 0.0)
+                score = max(upper[k] / rules.goal - 1, 0.0)
             else:
-                score = abs(sums[0, k] / max(sums[1, k], floor) - 1.0)
+                score = abs(upper[k] / max(lower[k], floor) - 1.0)
             if len(history):
                 history[iteration, k] = score
             iterations[k] = iteration
+            # The best iterate is copied only when it is about to be lost.
             if score < best_score[k] or score == 0 or rules.patience == 0:
-                improved[k], best_score[k], best_iteration[k] = True, score, iteration
-            if rules.patience and weighted and score == 0 and iteration >= FEWEST_ITERATIONS:
-                status[k] = EXPLAINED
-            elif settled[k]:
-                status[k] = TOLERANCE
-            elif rules.patience and iteration - best_iteration[k] >= rules.patience:
-                status[k] = PATIENCE
-            elif iteration == rules.max_iterations:
-                status[k] = MAX_ITERATIONS
+                best_score[k], best_iteration[k] = score, iteration
+            elif iteration > first and best_iteration[k] == iteration - 1:
+                for j in range(size):
+                    best[j, k] = previous[j, k]
+            status[k] = _status(rules, iteration, score, best_iteration[k], settled[k])
+            if best_iteration[k] == iteration and (status[k] != RUNNING or iteration == stop - 1):
+                for j in range(size):
+                    best[j, k] = current[j, k]
             running |= status[k] == RUNNING
-        # Without patience, an iterate is only wanted once its lane ends.
-        if rules.patience or not running or status.any():
-            for j in range(size):
-                for k in range(width):
-                    best[j, k] = current[j, k] if improved[k] else best[j, k]
         if not running:
             return
 
         if penalised:
-            for j in range(1, size - 1):
-                for k in range(width):
-                    bends[j + 1, k] = current[j - 1, k] - two * current[j, k] + current[j + 1, k]
-            strength = real(8 if rules.damped else 0)
-            for j in range(size):
-                left, right = max(j - 1, 0), min(j + 1, size - 1)
-                for k in range(width):
-                    slope = bends[j, k] - two * bends[j + 1, k] + bends[j + 2, k]
-                    # Added above and below, this outweighs the slope's negative terms.
-                    near = current[left, k] + current[j, k] + current[right, k]
-                    damping = strength * beta[k] * near
-                    below = sensitivity[j] + two * beta[k] * slope + damping
-                    back[j, k] = (back[j, k] + damping) / (below if below > 0 else sensitivity[j])
-        else:
-            for j in range(size):
-                inverse = one / sensitivity[j]
-                for k in range(width):
-                    back[j, k] *= inverse
-
-        sums[:] = 0
+            _penalise(back, current, bends, sensitivity, beta, rules.damped, width)
         for j in range(size):
+            factor = per_sensitivity[j]
             for k in range(width):
-                old = current[j, k]
-                new = max(old * back[j, k], tiny) if old > 0 else zero
-                sums[0, k] += (new - old) * (new - old)
-                sums[1, k] += old * old
-                current[j, k] = new
-        for k in range(width):
-            settled[k] = sums[0, k] < rules.tolerance**2 * sums[1, k]
+                old = previous[j, k] = current[j, k]
+                current[j, k] = max(old * back[j, k] * factor, tiny) if old > 0 else zero
+        if rules.tolerance:
+            for k in range(width):
+                upper[k] = lower[k] = zero
+            for j in range(size):
+                for k in range(width):
+                    upper[k] += (current[j, k] - previous[j, k]) ** 2
+                    lower[k] += previous[j, k] ** 2
+            for k in range(width):
+                settled[k] = upper[k] < rules.tolerance**2 * lower[k]

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from unsmear import limits
 from unsmear.arrays import ResultVector
 from unsmear.errors import InputError
-from unsmear.model import Model, NonNegative
+from unsmear.model import Frozen, NonNegative
 from unsmear.options import UnfoldingOptions
 from unsmear.request import UnfoldingRequest
 from unsmear.result import Result
@@ -73,7 +73,7 @@ class MlemRequest(UnfoldingRequest):
     """Those of both methods, and of this one."""
 
 
-class Candidate(Model):
+class Candidate(Frozen):
     """One pair of settings that the scan tried."""
 
     n_basis: int
@@ -83,12 +83,12 @@ class Candidate(Model):
     ks_final: float
 
 
-class AutoSelection(Model):
+class AutoSelection(Frozen):
     chosen: Candidate
     candidates: list[Candidate]
 
 
-class MlemDiagnostics(Model):
+class MlemDiagnostics(Frozen):
     coefficients: ResultVector
     """Of the B-splines."""
     interior_knots: ResultVector

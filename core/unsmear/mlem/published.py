@@ -40,7 +40,9 @@ class PublishedTask(MlemTask):
             start = np.full(size, total / system.sensitivity.sum())
         else:
             start = self.basis(size).nearest(self.problem.start)
-        return Setup(system, counts, start, beta_unit=system.sensitivity.mean(), penalty_scale=1.0)
+        return Setup(
+            system, counts, start, beta_unit=system.sensitivity.sum() / size, penalty_scale=1.0
+        )
 
     def replicate(self, fitted: State, index: int, progress: Progress) -> State:
         size, count = fitted["chosen"]["n_basis"], self.chunk_size(index)

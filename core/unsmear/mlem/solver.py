@@ -1,8 +1,6 @@
 """Running the iteration for one problem, or for many that share a matrix."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -20,8 +18,8 @@ STOP_REASONS: dict[int, StopReason] = {
 }
 
 _FEWEST_LANES = 8  # Fewer run faster one by one than through a matrix product.
-_SMALL_MATRIX = 20_000  # Entries. The lanes of a smaller one are kept within the first-level cache.
-_LANES_OF_SMALL, _LANES_OF_LARGE = 64, 256
+_SMALL_MATRIX = 20_000  # Entries. The lanes of a smaller one are kept within the cache.
+_LANES_OF_SMALL, _LANES_OF_LARGE = 128, 256
 _BLOCK_ROWS_ALONE, _BLOCK_ROWS_TOGETHER = 16, 256
 _PRODUCTS_PER_CALL = 5e8  # Multiply-adds between two reports of progress.
 
@@ -38,16 +36,12 @@ class Solutions(NamedTuple):
     histories: list[Floats]
 
 
-@dataclass(frozen=True)
 class System:
     """Expected counts = matrix @ coefficients + offset."""
 
-    matrix: Floats
-    offset: Floats
-
-    @cached_property
-    def sensitivity(self) -> Floats:
-        return np.ones(len(self.matrix)) @ self.matrix
+    def __init__(self, matrix: Floats, offset: Floats) -> None:
+        self.matrix, self.offset = matrix, offset
+        self.sensitivity: Floats = np.add.reduce(matrix)
 
     def allows_single_precision(self, counts: Floats) -> bool:
         """It pays on a large matrix, and is safe while its rounding is far below the noise."""
@@ -56,24 +50,27 @@ class System:
         largest = self.matrix.max(axis=1)
         return bool(largest.min() > 1e-12 * largest.max())
 
-    def blocks(self, scale: float, rows: int, real: type[np.floating]) -> Blocks:
+    def blocks(self, scale: float, together: bool, real: type[np.floating]) -> Blocks:
         """The matrix for coefficients in units of ``scale``."""
         channels, size = self.matrix.shape
-        height = -(-channels // kernel.ROWS_AT_ONCE) * kernel.ROWS_AT_ONCE
+        multiple = 1 if together else kernel.ROWS_AT_ONCE
+        height = -(-channels // multiple) * multiple
         padded, offset = np.zeros((height, size), real), np.zeros(height, real)
         np.multiply(self.matrix, scale, out=padded[:channels])
         offset[:channels] = self.offset
         # A spline that no channel sees starts at 0 and stays there, whatever it is divided by.
-        sensitivity = np.where(self.sensitivity > 0, self.sensitivity * scale, 1).astype(real)
+        sensitivity = (self.sensitivity * scale + (self.sensitivity == 0)).astype(real)
         floor = 1e-14 if real is np.float32 else 1e-140
         if padded.size < _SMALL_MATRIX:
             layout = np.array([[0, 0, height, 0, size]])
             return Blocks(padded.ravel(), layout, offset, sensitivity, floor)
         # Entries lost in the rounding of their row's sum would only breed denormal products.
         padded *= padded > np.finfo(real).eps ** 1.5 * padded.max(axis=1, keepdims=True)
+        rows = _BLOCK_ROWS_TOGETHER if together else _BLOCK_ROWS_ALONE
         tops = np.arange(0, height, rows)
         filled = np.logical_or.reduceat(padded > 0, tops)
         lefts, rights = filled.argmax(axis=1), size - filled[:, ::-1].argmax(axis=1)
+        lefts[0], rights[0] = 0, size
         bottoms = np.minimum(tops + rows, height)
         begins = np.cumsum(np.append(0, (bottoms - tops) * (rights - lefts)))[:-1]
         layout = np.column_stack([begins, tops, bottoms, lefts, rights])
@@ -100,14 +97,14 @@ def solve(
     together = total >= _FEWEST_LANES
     real = np.float32 if single_precision and together else np.float64
     scale = float(starts.max()) or 1.0
-    blocks = system.blocks(scale, _BLOCK_ROWS_TOGETHER if together else _BLOCK_ROWS_ALONE, real)
+    blocks = system.blocks(scale, together, real)
     all_counts = np.zeros((len(blocks.offset), total), real)
     all_counts[: counts.shape[1]] = counts.T
     all_starts = np.empty((starts.shape[1], total), real)
     all_starts[:] = (starts * (system.sensitivity > 0) / scale).T
     everything = Lanes(
         counts=all_counts,
-        beta=np.minimum(beta * scale**2, np.sqrt(np.finfo(real).max)).astype(real),
+        beta=np.minimum(beta * scale**2, 1e18 if real is np.float32 else 1e150).astype(real),
         current=all_starts,
         best=all_starts.copy(),
         best_score=np.full(total, np.inf),
@@ -118,11 +115,11 @@ def solve(
         history=np.empty((rules.max_iterations + 1 if keep_history else 0, total)),
     )
     most = _LANES_OF_SMALL if system.matrix.size < _SMALL_MATRIX else _LANES_OF_LARGE
-    groups = -(-total // most) if together else total
-    for group in range(groups):
-        members = np.arange(group * total // groups, (group + 1) * total // groups)
+    width = most if together else 1
+    for first in range(0, total, width):
+        members = np.arange(first, min(first + width, total))
         for part in _run_group(blocks, rules, everything, members, together):
-            report((group + part) / groups)
+            report((first + part * len(members)) / total)
     return Solutions(
         everything.best.T.astype(np.float64) * scale,
         everything.best_score,

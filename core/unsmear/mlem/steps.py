@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -47,7 +48,6 @@ class MlemTask(Task[MlemResult]):
     options: MlemOptions
 
     def __init__(self, request: MlemRequest, problem: Problem) -> None:
-        self.problem = problem
         self.observation = problem.observation
         if problem.bins.edges is None or problem.bins.centres is None:
             raise InputError("method", "'mlem-bs' needs one true dimension; use 'entropy-mise'")
@@ -55,6 +55,7 @@ class MlemTask(Task[MlemResult]):
         check_spacing(self.centres, request.options.knot_spacing)
         self.options = self._resolved(request.options)
         self.request = request.model_copy(update={"options": self.options})
+        self.problem = replace(problem, request=self.request)
         self._folded: tuple[Basis, Floats] | None = None
         self._lay_out_work()
 
@@ -157,7 +158,7 @@ class MlemTask(Task[MlemResult]):
         }
 
     def _resolved(self, options: MlemOptions) -> MlemOptions:
-        changes = self.basis_defaults(options)
+        changes = self.basis_defaults(options) | {"random_state": options.seed()}
         if options.beta is None and options.beta_relative is None:
             if not options.auto_params:
                 changes["beta_relative"] = 0.0

@@ -13,7 +13,6 @@ from unsmear.spheres import SPHERE_SETS, sphere_set
 
 
 def plan(request: MlemRequest) -> MlemTask:
-    request = request.model_copy(update={"options": request.options.seeded()})
     recipe = PublishedTask if request.options.recipe == "published" else CalibratedTask
     return recipe(request, pose(request))
 
