@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import openpyxl
 from playwright.sync_api import sync_playwright
 
 import unsmear
@@ -85,7 +86,15 @@ def _response_files(case: Case) -> dict[str, bytes]:
     rows = np.column_stack([np.arange(len(detector.response)), detector.response])
     np.savetxt(table, rows, "%.6g", ",", header=header, comments="")
     np.savez(archive, response=detector.response, edges=detector.bin_edges)
-    return {"csv": table.getvalue(), "npz": archive.getvalue()}
+    workbook, book = openpyxl.Workbook(write_only=True), io.BytesIO()
+    sheet = workbook.create_sheet()
+    for row in [
+        header.split(","),
+        *np.loadtxt(io.BytesIO(table.getvalue()), delimiter=",", skiprows=1).tolist(),
+    ]:
+        sheet.append(row)
+    workbook.save(book)
+    return {"csv": table.getvalue(), "xlsx": book.getvalue(), "npz": archive.getvalue()}
 
 
 def _files(server: Server, seed: int):
@@ -105,22 +114,28 @@ def _files(server: Server, seed: int):
             works[title] = lambda url=f"/v1/jobs/{job}/{path}": http.get(url).raise_for_status()
         for title, work in works.items():
             rows.setdefault(title, []).append(median_seconds(work, 0.5))
-        rows.setdefault("The page's first plot", []).append(_first_plot(server, job))
+        for visit, seconds in zip(("first", "next"), _first_plots(server, job), strict=True):
+            rows.setdefault(f"The page's first plot, {visit} visit", []).append(seconds)
     for title, seconds in rows.items():
         yield f"{title}: 65 × 32, 2,048 × 1,000", ", ".join(map(shown, seconds))
 
 
-def _first_plot(server: Server, job: str) -> float:
-    """From opening a job's link in a new browser, through signing in, to the drawn spectrum."""
+def _first_plots(server: Server, job: str) -> list[float]:
+    """From opening a job's link to the drawn spectrum: with an empty cache, then again."""
+    seconds = []
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page()
-        began = time.perf_counter()
-        page.goto(f"{server.url}/#/jobs/{job}", wait_until="commit")
-        page.get_by_label("API key").fill(server.key)
-        page.keyboard.press("Enter")
-        plot(page)
-        seconds = time.perf_counter() - began
+        time.sleep(2)  # The browser's own start goes on for a while.
+        for signed_in in (False, True):
+            page.goto("about:blank")
+            began = time.perf_counter()
+            page.goto(f"{server.url}/#/jobs/{job}", wait_until="commit")
+            if not signed_in:
+                page.get_by_label("API key").fill(server.key)
+                page.keyboard.press("Enter")
+            plot(page)
+            seconds.append(time.perf_counter() - began)
         browser.close()
     return seconds
 
