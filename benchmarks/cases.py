@@ -26,7 +26,7 @@ def sphere_readings(seed: int, highest: float = 30_000) -> Floats:
 
 
 def sphere_case(seed: int) -> Case:
-    # With this many counts K_S falls all the way, so that no run stops before its last iteration.
+    # With this many counts K_S falls all the way, so that the peer runs to its last iteration.
     return _case(sphere_set("gsf"), sphere_readings(seed, 1e9), {})
 
 

@@ -51,6 +51,9 @@ def _mlem_cells(
     peer: Peer, http: httpx.Client, case: Case, stored: str, options: dict[str, Any], repeats: int
 ) -> str:
     theirs, their_iterations = peer.time(case, options, repeats)
+    if not options.get("auto_params"):
+        # The peer runs to its last iteration on these inputs; ours must not stop sooner.
+        options = options | {"ks_patience": None}
     request = {
         "method": "mlem-bs",
         "detector": case.detector,
@@ -70,7 +73,12 @@ def _ours(http: httpx.Client, local: dict[str, Any], remote: dict[str, Any]) -> 
 
 
 def _cells(theirs: float, *ours: float) -> str:
-    return " | ".join([shown(theirs), *(f"{shown(own)}, {theirs / own:.3g}×" for own in ours)])
+    return " | ".join(
+        [
+            shown(theirs),
+            *(f"{shown(own)}, {theirs / own:,.{int(theirs < 100 * own)}f}×" for own in ours),
+        ]
+    )
 
 
 def _share_of_peak(request: dict[str, Any], runs: list[Any], seconds: float) -> str:

@@ -22,11 +22,14 @@ from benchmarks.timing import median_seconds, post, run_job, seconds_of, shown
 from tests.servers import Server
 from tests.web.conftest import FLAGS
 from tests.web.steps import plot
+from unsmear_client import Client
+from validation.entropy_cases import HIGH, LOW, PAPER, PAPER_BINS
+from validation.entropy_paper import EVENTS, SHAPE
 
 
 def print_table(server: Server, seed: int) -> None:
     print("\n| Default recipe, embedded service | Measured |\n| --- | --- |")
-    for part in (_sphere_jobs, _large_jobs, _files, _commands):
+    for part in (_sphere_jobs, _large_jobs, _event_jobs, _files, _commands):
         for title, figure in part(server, seed):
             print(f"| {title} | {figure} |", flush=True)
 
@@ -72,6 +75,33 @@ def _large_jobs(server: Server, seed: int):
         "At ten times that matrix, library: time, peak memory",
         f"{growth[0]:.1f}×, {growth[1]:.1f}×",
     )
+
+
+def _event_jobs(server: Server, seed: int):
+    """Each run has a new simulation, so that nothing is cached."""
+    seeds = itertools.count(100 * seed)
+    options = {"true_range": (LOW, HIGH), **PAPER_BINS}
+    for recipe in ("calibrated", "published"):
+        seconds = []
+        for _ in range(3):
+            truth, measured = PAPER.events(PAPER.simulated, 10**6, next(seeds))
+            measurement = PAPER.measurement(SHAPE, EVENTS, seed)
+            simulation = {"truth": truth, "measured": measured}
+            with Client(server.url, server.key) as client:
+                began = time.perf_counter()
+                client.unfold(
+                    None,
+                    measurement,
+                    method="entropy-mise",
+                    simulation=simulation,
+                    recipe=recipe,
+                    **options,
+                )
+                seconds.append(time.perf_counter() - began)
+        yield (
+            f"Entropy-MISE, {recipe}: the paper's example, with its upload",
+            shown(np.median(seconds)),
+        )
 
 
 def _cost_of(case: Case) -> tuple[float, int]:

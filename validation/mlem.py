@@ -21,7 +21,7 @@ from validation.spheres import SETS, Conditions
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 RECIPES = {"calibrated": "tab:blue", "published": "tab:orange"}
-SEED = 2027  # Not one that guided the design.
+SEED = 2027
 HARDER = {
     "300 counts": Conditions(highest=300),
     "3 million counts": Conditions(highest=3e6),

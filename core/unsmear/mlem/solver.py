@@ -18,8 +18,8 @@ STOP_REASONS: dict[int, StopReason] = {
 }
 
 _FEWEST_LANES = 8  # Fewer run faster one by one than through a matrix product.
-_SMALL_MATRIX = 20_000  # Entries. The lanes of a smaller one are kept within the cache.
-_LANES_OF_SMALL, _LANES_OF_LARGE = 128, 256
+_MOST_LANES = 256
+_SMALL_MATRIX = 20_000  # Entries. Below this, blocks and single precision cost more than they save.
 _BLOCK_ROWS_ALONE, _BLOCK_ROWS_TOGETHER = 16, 256
 _PRODUCTS_PER_CALL = 5e8  # Multiply-adds between two reports of progress.
 
@@ -114,8 +114,7 @@ def solve(
         status=np.zeros(total, np.intp),
         history=np.empty((rules.max_iterations + 1 if keep_history else 0, total)),
     )
-    most = _LANES_OF_SMALL if system.matrix.size < _SMALL_MATRIX else _LANES_OF_LARGE
-    width = most if together else 1
+    width = _MOST_LANES if together else 1
     for first in range(0, total, width):
         members = np.arange(first, min(first + width, total))
         for part in _run_group(blocks, rules, everything, members, together):

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 from string import Template
+from threading import Thread
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -45,6 +46,8 @@ class _RevalidatedFiles(StaticFiles):
 def mount(app: FastAPI) -> None:
     """Add ``/`` and the files that it loads."""
     plotly_file = f"plotly-{distribution('plotly').version}.min.js"
+    # The first visitor should not wait while five megabytes are searched and compressed.
+    Thread(target=lambda: (_page(plotly_file), _plotly_source(gzipped=True)), daemon=True).start()
     app.add_route(
         "/",
         lambda _: HTMLResponse(_page(plotly_file), headers=_PAGE_HEADERS),
