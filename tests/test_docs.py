@@ -14,22 +14,25 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
 RUNNERS = {
     "python": [sys.executable, "-W", "error", "-c"],
     "bash": ["bash", "-euo", "pipefail", "-c"],
 }
-EXAMPLES = [(page, language) for page in PAGES for language in RUNNERS if blocks(page, language)]
+
+
+def scripts(page):
+    """Each language's blocks as one script, in the order in which the languages first appear."""
+    found = {}
+    for language, block in re.findall(r"(?ms)^```(python|bash)\n(.*?)^```", page.read_text()):
+        found[language] = found.get(language, "") + block
+    return found
 
 
 @pytest.mark.parametrize(
-    ("page", "language"), EXAMPLES, ids=lambda value: getattr(value, "name", value)
+    "page", [page for page in PAGES if scripts(page)], ids=lambda page: page.name
 )
-def test_the_examples_of_a_page_run(page, language, server, tmp_path):
-    if language == "bash" and not shutil.which("curl"):
+def test_the_examples_of_a_page_run(page, server, tmp_path):
+    if not shutil.which("curl"):
         pytest.skip("curl is not installed")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     variables = {
@@ -37,15 +40,16 @@ def test_the_examples_of_a_page_run(page, language, server, tmp_path):
         "UNSMEAR_API_KEY": server.key,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     }
-    done = subprocess.run(
-        [*RUNNERS[language], "\n".join(blocks(page, language))],
-        cwd=tmp_path,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-        timeout=180,
-    )
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
+    for language, script in scripts(page).items():
+        done = subprocess.run(
+            [*RUNNERS[language], script],
+            cwd=tmp_path,
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+            timeout=180,
+        )
+        assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
