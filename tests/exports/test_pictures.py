@@ -38,7 +38,6 @@ def test_the_first_page_gives_verdict_dose_version_and_seed(report):
     for text in (
         "Acceptable fit",
         "H*(10) 3.600 3.240 to 4.320 µSv/h",
-        "H*(10) 1000 900.0 to 1200 pSv/s",
         "Unsmear 9.8.7",
         "seed 424242",
         "2026-03-04 09:31:00 UTC",

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from unsmear.results.record import Record
+from unsmear.results.record import Laboratory, Record
 
 if TYPE_CHECKING:
     from unsmear.results.result import JobResult
 
-__all__ = ["MEDIA_TYPES", "Record", "formats_for", "render"]
+__all__ = ["ENDINGS", "MEDIA_TYPES", "Laboratory", "Record", "file_name", "formats_for", "render"]
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -17,6 +17,13 @@ MEDIA_TYPES = {
     "png": "image/png",
     "pdf": "application/pdf",
 }
+ENDINGS = {format: "zip" if format == "hepdata" else format for format in MEDIA_TYPES}
+"""Of each format's files."""
+
+
+def file_name(record: Record, format: str) -> str:
+    """After the sample. It holds letters of any script, digits and ``._-``, and nothing else."""
+    return f"{record.file_stem}.{ENDINGS[format]}"
 
 
 def formats_for(result: "JobResult") -> list[str]:

@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.ft2font import FT2Font
 
 from unsmear.results.blocks import COLOURS as COLOURS
-from unsmear.results.wording import escaped, printable
+from unsmear.results.wording import escaped, printable, shortened
 
 INK = COLOURS["data"]
 MUTED = "#5d6b7a"
@@ -26,7 +26,7 @@ def drawable(text: str, most: int | None = None) -> str:
     """Text for the typeface. What it lacks is spelled out, since an empty box would lose it."""
     glyphs = _glyphs()
     line = "".join(c if ord(c) in glyphs else escaped(c) for c in printable(text))
-    return line if most is None or len(line) <= most else line[: most - 1] + "…"
+    return line if most is None else shortened(line, most)
 
 
 @cache

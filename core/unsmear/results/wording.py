@@ -76,6 +76,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else escaped(c) for c in " ".join(text.split()))
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def escaped(character: str) -> str:
     return character.encode("unicode_escape").decode()
 

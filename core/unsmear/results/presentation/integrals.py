@@ -75,8 +75,6 @@ def key_figures(result: Result) -> list[KeyFigure]:
 def integrals_section(result: Result) -> Section:
     level, rows = interval_name(result.ci_alpha), list(integral_rows(result).values())
     doses = [DOSES[name] for name in result.integrals if name in DOSES]
-    if doses and (unconverted := _row(result, doses[0].name, convert=False)) != rows[0]:
-        rows.insert(1, unconverted)
     notes = [f"{dose.title.partition(',')[0]}: coefficients of {dose.source}." for dose in doses]
     if result.verdict == "upper_limit":
         notes.insert(0, f"Each limit is the upper end of the {level}.")

@@ -14,7 +14,7 @@ from unsmear.results.wording import interval_name, rounded, unit_text
 
 
 def overlay(a: Result, b: Result, record_a: Record, record_b: Record) -> Presentation:
-    names = f"A: {_name(record_a)}", f"B: {_name(record_b)}"
+    names = f"A: {record_a.name}", f"B: {record_b.name}"
     leads = (a, "A · "), (b, "B · ")
     banners = [verdict_banner(result, lead) for result, lead in leads if result.verdict != "ok"]
     sections = {
@@ -22,11 +22,6 @@ def overlay(a: Result, b: Result, record_a: Record, record_b: Record) -> Present
         "ratios": Section("Side by side", [_side_by_side(a, b)]),
     }
     return Presentation("", [(names[0], origin(a)), (names[1], origin(b))], banners, [], sections)
-
-
-def _name(record: Record) -> str:
-    name = " · ".join([text for text in record.labels.values() if text][:2]) or record.job_id or ""
-    return name if len(name) <= 32 else name[:31] + "…"
 
 
 def _spectra(a: Result, b: Result, names: tuple[str, str]) -> list[Block]:
