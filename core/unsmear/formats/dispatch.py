@@ -34,11 +34,13 @@ _POINTERS = {"name", "truth", "measured", "events", "weights", "background"}
 _HARMLESS = {"decimal", "sheet"}
 
 
-def read(kind: InputKind, files: Sequence[File], fields: Mapping[str, str]) -> Input:
+def read(
+    kind: InputKind, files: Sequence[File], fields: Mapping[str, str], notes: Notes | None = None
+) -> Input:
     """Read an upload. The ``field`` of an ``InputError`` is the one to give, or ``file``."""
     form: Any = FORMS[kind].parse({k: text.strip() for k, text in fields.items() if text.strip()})
     _check_files(kind, files, form)
-    notes = Notes()
+    notes = notes or Notes()
     # Whatever overflows is refused by the input's own checks.
     with np.errstate(all="ignore"), with_likeness(kind, files, notes):
         if any(file.suffix == ".json" for file in files):

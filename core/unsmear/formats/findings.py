@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from unsmear.foundation.errors import InputError, listing
 from unsmear.foundation.models import Assumption, Choice
 from unsmear.inputs.measurement import Kind
 from unsmear.inputs.origin import Origin
+
+if TYPE_CHECKING:
+    from unsmear.formats.tables.table import InputTable
 
 PER_CHANNEL = (
     *("counts", "net_counts", "rates"),
@@ -129,6 +133,8 @@ class Notes:
     """The keys that the form's ``columns`` may use, as far as the files have them."""
     headings: list[str] = field(default_factory=list)
     """The names of the columns, arrays or fields met so far, which tell what a file looks like."""
+    tables: dict[str, "InputTable"] = field(default_factory=dict)
+    """Each file's table as it was last laid out, for a preview."""
 
     def assume(self, code: str, message: str) -> None:
         """Tell the caller of something that was taken for granted, or left out."""

@@ -91,6 +91,7 @@ def read_table(file: File, form: Form, notes: Notes) -> InputTable:
         worded = {c.label.rstrip("0123456789") for c in table.columns if c.label[:1].isalpha()}
         file.check_size(len(worded), _MAX_WORDED_HEADINGS, "differently worded headings")
     notes.headings += [column.label for column in table.columns[:64]]
+    notes.tables[file.name] = table
     if not table.answered(form.columns).numeric():
         raise file.error("has no column of numbers")
     return table

@@ -184,6 +184,7 @@ class InputTable:
         notes.answered |= {column.key for column in self.columns}
         lines = np.array([column.place for column in old])
         turned = replace(self, columns=columns, lines=lines, flipped=True, loaded=None)
+        notes.tables[self.file.name] = turned
         return turned.answered(self.answers)
 
     def transposed(self, labels: Column | None, notes: Notes) -> Self:
