@@ -62,8 +62,11 @@ def _results() -> Iterator[str]:
     yield _fields("Result", Result)
     yield _fields("`fit`", Fit)
     yield _fields("Each of the `integrals`", Integral)
-    doses = [(name, dose.title, dose.unit, dose.source) for name, dose in DOSES.items()]
-    yield _table("## Doses", ["Integral", "Quantity", "Unit", "Coefficients"], doses)
+    doses = [
+        (name, dose.title, ", ".join(dose.tables), dose.unit, dose.source)
+        for name, dose in DOSES.items()
+    ]
+    yield _table("## Doses", ["Integral", "Quantity", "Particles", "Unit", "Coefficients"], doses)
     yield _table(f"## Sources in the `budget`\n\n{BUDGET}", ["Source", "Meaning"], SOURCES.items())
     yield _fields("`provenance`", Provenance)
     for name, method in METHODS.items():

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import gammainc
 
 import unsmear
 from tests.fields import codes, sphere_case
 from unsmear.inference.intervals import percentiles
 from unsmear.quantities.doses import DOSES, bin_averages
+from unsmear.quantities.integrals import Integrand, Integrands
 
 
 @pytest.mark.parametrize(
@@ -67,3 +69,100 @@ def test_dose_is_never_guessed(field):
     assert (
         "h10" not in unsmear.unfold(detector.replace(**{field: None}), {"counts": counts}).integrals
     )
+
+
+def exactly_measured(edges, contents, particle, energy_unit="MeV", **options):
+    """Through a detector that neither blurs nor errs."""
+    detector = {
+        "response": np.eye(len(contents)),
+        "edges": edges,
+        "particle": particle,
+        "energy_unit": energy_unit,
+        "response_unit": "cm2",
+        "response_uncertainty": 0,
+    }
+    return unsmear.unfold(detector, {"counts": np.round(contents)}, prior="smooth", **options)
+
+
+def test_californium_has_the_coefficients_of_iso_8529():
+    edges = np.geomspace(1e-4, 20, 121)
+    contents = 1e9 * np.diff(gammainc(1.5, edges / 1.42))
+    found = exactly_measured(edges, contents, "neutron").integrals
+    published = {"h10": 385, "hp10_0": 400, "hp10_15": 397, "hp10_30": 409, "hp10_45": 389}
+    for name, coefficient in (published | {"hp10_60": 346, "hp10_75": 230}).items():
+        assert found[name].value / found["total"].value == pytest.approx(coefficient, rel=0.01)
+    assert found["h10_per_fluence"].value == pytest.approx(385, rel=0.01)
+    assert found["mean_energy"].value == pytest.approx(2.13, rel=0.01)
+    assert found["dose_mean_energy"].value == pytest.approx(2.3, abs=0.05)
+
+
+@pytest.mark.parametrize("particle", ["photon", "Gamma", "X-rays"])
+def test_caesium_photons_have_their_published_dose(particle):
+    edges = np.array([652, 657, 667, 672])
+    found = exactly_measured(edges, [0, 1e8, 0], particle, "keV").integrals
+    assert found["h10_per_fluence"].value == pytest.approx(3.73, rel=0.01)
+    assert found["effective_dose_ap"].value == pytest.approx(3.17e8, rel=0.01)
+    assert found["h10"].energy_range == pytest.approx((0.652, 0.672))
+    assert "hp10_0" not in found
+
+
+def test_the_personal_dose_ends_where_its_table_does():
+    detector, _, counts = sphere_case("lanl")
+    found = unsmear.unfold(detector, {"counts": counts}).integrals
+    assert (found["h10"].energy_range, found["hp10_0"].energy_range) == (None, (None, 20))
+
+
+def test_a_mean_changes_with_the_bins_as_its_gradient_says():
+    random = np.random.default_rng(0)
+    weights, counted, spectrum, step = random.uniform(1, 2, (4, 6))
+    integrands = Integrands(
+        [Integrand("sum", weights, ""), Integrand("mean", weights, "", counted)]
+    )
+    assert integrands.values(spectrum)[1] == pytest.approx(
+        np.average(weights, weights=counted * spectrum)
+    )
+    change = integrands.values(spectrum + 1e-7 * step) - integrands.values(spectrum)
+    np.testing.assert_allclose(integrands.gradients(spectrum) @ step, change / 1e-7, rtol=1e-4)
+
+
+@pytest.mark.parametrize("recipe", ["calibrated", "published"])
+def test_groups_that_tile_the_axis_add_up_to_the_whole(recipe):
+    detector, _, counts = sphere_case()
+    groups = {"slow": [None, 0.1], "fast": [0.1, None]}
+    result = unsmear.unfold(detector, {"counts": counts}, energy_groups=groups, recipe=recipe)
+    slow, fast = result.groups.values()
+    for name in ("total", "h10", "effective_dose_iso"):
+        assert slow[name].value + fast[name].value == pytest.approx(result.integrals[name].value)
+        assert (
+            fast[name].bounds_low < fast[name].ci_low < fast[name].ci_high < fast[name].bounds_high
+        )
+    share = fast["total"].value / result.integrals["total"].value
+    assert share == pytest.approx(result.integrals["fast_fraction"].value)
+
+
+def test_a_group_takes_its_share_of_a_bin_and_has_its_counting_error():
+    groups = {"part": [1.5, 3]}
+    total = exactly_measured([0, 1, 2, 3, 4], [4e4] * 4, None, energy_groups=groups).groups["part"]
+    assert total["total"].value == pytest.approx(6e4, rel=1e-3)
+    assert total["total"].standard_uncertainty == pytest.approx(np.sqrt(1e4 + 4e4), rel=0.02)
+
+
+def test_a_group_that_nothing_measures_is_no_zero():
+    detector, _, counts = sphere_case()
+    with pytest.raises(unsmear.InputError, match=r"energy_groups\.fast.*MeV"):
+        unsmear.unfold(detector, {"counts": counts}, energy_groups={"fast": [1e5, 2e7]})
+    result = unsmear.unfold(detector, {"counts": counts}, energy_groups={"high": [30, None]})
+    assert list(result.groups["high"]) == ["total"]
+
+
+def test_shares_have_the_multinomial_covariance_whatever_the_scale_error():
+    counts = np.array([1e6, 3e6, 2e6, 4e6])
+    result = exactly_measured(
+        np.arange(5), counts, None, normalize=True, calibration_uncertainty=0.1
+    )
+    shares = counts / counts.sum()
+    np.testing.assert_allclose(result.spectrum, shares, rtol=1e-3)
+    multinomial = (np.diag(shares) - np.outer(shares, shares)) / counts.sum()
+    np.testing.assert_allclose(result.covariance(), multinomial, rtol=0.02)
+    np.testing.assert_allclose(result.ci_high - result.ci_low, 3.92 * result.bootstrap_std, 0.03)
+    assert result.integrals["total"].standard_uncertainty == pytest.approx(1e6, rel=0.01)

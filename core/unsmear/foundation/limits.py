@@ -13,6 +13,7 @@ MAX_REPLICATES = 100_000
 MAX_REPLICATE_CELLS = 50_000_000  # replicates × bins
 MAX_GRID = 200  # candidates along one axis of a scan
 MAX_CURVES = 32
+MAX_ENERGY_GROUPS = 64
 MAX_LABELS = 64
 MAX_CHOICES = 20_000  # a few for each file of an upload
 MAX_NAME_LENGTH = 128

@@ -35,6 +35,7 @@ def _spectrum_form(value: Any) -> str:
     return "<object>" if isinstance(value, dict | Spectrum) else "<list>"
 
 
+Interval = Annotated[tuple[Real | None, Real | None], AfterValidator(_ordered)]
 ChannelNumber = Annotated[int, Field(ge=0, le=2**31)]
 StartSpectrum = Annotated[
     Annotated[Name, Tag("<id>")]
@@ -95,9 +96,7 @@ class UnfoldingOptions(BinningOptions):
     """Overrides the detector's."""
     fake_uncertainty: Relative = 0.3
     """With a simulation: the relative uncertainty of its number of fakes."""
-    measured_range: Annotated[tuple[Real | None, Real | None], AfterValidator(_ordered)] | None = (
-        None
-    )
+    measured_range: Interval | None = None
     """Use only the channels inside this range, in the unit of `channel_edges`. Null is open."""
     channel_range: (
         Annotated[tuple[ChannelNumber, ChannelNumber | None], AfterValidator(_ordered)] | None
@@ -109,6 +108,14 @@ class UnfoldingOptions(BinningOptions):
         Annotated[dict[Name, WeightingCurve], Field(max_length=limits.MAX_CURVES)] | None
     ) = None
     """Further integrals to report, by name."""
+    energy_groups: (
+        Annotated[dict[Name, Interval], Field(max_length=limits.MAX_ENERGY_GROUPS)] | None
+    ) = None
+    """Ranges of the true axis, by name, for which to report the total and the doses. Each is
+    `[low, high]` in the detector's energy unit, and null is open."""
+    normalize: bool = False
+    """Whether to report each bin's share of the total, with the covariance of those shares. The
+    `integrals` stay absolute."""
 
     @model_validator(mode="after")
     def _check_recipe(self) -> Self:

@@ -6,6 +6,7 @@ from typing import cast
 
 import numpy as np
 
+from unsmear.axes.units import IN_MEV
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats, Mask
 from unsmear.foundation.errors import InputError, input_errors, listing
@@ -21,8 +22,8 @@ from unsmear.likelihood.conventions import Conventions
 from unsmear.likelihood.observation import Observation, observe
 from unsmear.likelihood.sight import Sight, sight_of
 from unsmear.likelihood.start import Start
-from unsmear.quantities.doses import HIGH_ENERGY_MEV, THERMAL_MEV
-from unsmear.quantities.integrals import EnergyRange, Integrands, integrands_for
+from unsmear.quantities.doses import HIGH_ENERGY_MEV, THERMAL_MEV, dosed_particle
+from unsmear.quantities.integrals import Dosimetry, Integrands, integrands_for
 
 _SIMULATION_OPTIONS = [field for field in BinningOptions.model_fields if field != "true_range"]
 # Of the best seen bin's response. What is fainter is the tail of a formula, and no measurement.
@@ -96,8 +97,8 @@ def pose(request: UnfoldingRequest, conventions: Conventions) -> Problem:
     sight = sight_of(observation.response, bins.neutron_edges)
     whole = sight.sees_high_energies or options.prior == "high_energy"
     omits = conventions.uses_prior and sight.moderates and not whole
-    covered = _covered_energies(bins, seen, omits, whole)
-    integrands = integrands_for(bins, unit, per, options.weighting_curves or {}, covered)
+    dosimetry = _dosimetry(detectors[0], bins, seen, omits, whole)
+    integrands = integrands_for(bins, seen, unit, per, options, dosimetry)
     return Problem(
         request,
         conventions,
@@ -176,19 +177,23 @@ def _without_faint_bins(parts: list[Observation]) -> tuple[list[Observation], Ma
     return parts, seen
 
 
-def _covered_energies(bins: Bins, seen: Mask, omits_high: bool, whole: bool) -> EnergyRange:
-    """In MeV. An end is open where nothing that adds to a dose lies beyond it."""
-    if bins.neutron_edges is None:
-        return None, None
-    low, high = bins.neutron_edges[:-1][seen][0], bins.neutron_edges[1:][seen][-1]
+def _dosimetry(
+    detector: Detector, bins: Bins, seen: Mask, omits_high: bool, whole: bool
+) -> Dosimetry | None:
+    particle = dosed_particle(detector.particle)
+    if particle is None or bins.edges is None or not (bins.energy_unit and bins.is_fluence):
+        return None
+    edges = bins.edges * IN_MEV[bins.energy_unit]
+    low, high = edges[:-1][seen][0], edges[1:][seen][-1]
     high = min(high, HIGH_ENERGY_MEV) if omits_high else high
-    return None if low < THERMAL_MEV else float(low), None if whole else float(high)
+    covered = None if low < THERMAL_MEV else float(low), None if whole else float(high)
+    return Dosimetry(particle, covered)
 
 
 def _why_no_dose(detector: Detector) -> list[Assumption]:
     """Only for a detector that looks as if it was meant to give one."""
     needs = {
-        "'particle': 'neutron'": detector.particle == "neutron",
+        "a 'particle' of 'neutron' or 'photon'": dosed_particle(detector.particle) is not None,
         "an 'energy_unit'": detector.energy_unit is not None,
         "'response_unit': 'cm2'": detector.response_unit == "cm2",
     }

@@ -1,7 +1,8 @@
 """The doses, each a table and a line here; and averaging any curve over bins."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from importlib.resources import files
 
 import numpy as np
@@ -14,12 +15,13 @@ HIGH_ENERGY_MEV = 20
 # At room temperature. An axis that starts below it holds the thermal neutrons.
 THERMAL_MEV = 2.5e-8
 
+_PHOTON_NAMES = ("photon", "gamma", "gamma ray", "x ray")
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
 
 @dataclass(frozen=True)
 class Dose:
-    """A quantity that is the neutron fluence weighted by a table of coefficients."""
+    """A quantity that is the fluence weighted by a table of coefficients."""
 
     name: str
     """Among a result's ``integrals``."""
@@ -27,33 +29,62 @@ class Dose:
     unit: str
     """Before any "per second". The coefficients are in this unit times cm²."""
     source: str
-    table: str
-    """A file in ``data``, whose column ``energy_mev`` holds the energies."""
+    tables: Mapping[str, str]
+    """For each particle, a file in ``data`` whose column ``energy_mev`` holds the energies."""
     column: str
+    ends_at_mev: float | None = None
+    """Where the quantity ends, if its table stops too early for the last value to be held."""
 
-    @cached_property
+    @property
     def curve(self) -> tuple[Floats, Floats]:
+        """For neutrons."""
+        return self.curve_for("neutron")
+
+    def curve_for(self, particle: str) -> tuple[Floats, Floats]:
         """Energies in MeV, and coefficients."""
-        header, *rows = (files("unsmear") / "data" / self.table).read_text("utf-8").splitlines()
-        columns = dict(zip(header.split(","), np.loadtxt(rows, delimiter=",").T, strict=True))
-        return columns["energy_mev"], columns[self.column]
+        columns = _table(self.tables[particle])
+        known = np.isfinite(columns[self.column])
+        return columns["energy_mev"][known], columns[self.column][known]
 
 
+@cache
+def _table(name: str) -> dict[str, Floats]:
+    header, *rows = (files("unsmear") / "data" / name).read_text("utf-8").splitlines()
+    return dict(zip(header.split(","), np.loadtxt(rows, delimiter=",").T, strict=True))
+
+
+_ICRP_74, _ICRP_116 = "ICRP Publication 74", "ICRP Publication 116"
+_AMBIENT = {"neutron": "h10_icrp74.csv", "photon": "h10_photons_icrp74.csv"}
+_PERSONAL = {"neutron": "hp10_icrp74.csv"}
+_EFFECTIVE = {
+    "neutron": "effective_dose_icrp116.csv",
+    "photon": "effective_dose_photons_icrp116.csv",
+}
 _DOSES = (
-    Dose("h10", "H*(10)", "pSv", "ICRP Publication 74", "h10_icrp74.csv", "h10_psv_cm2"),
+    Dose("h10", "H*(10)", "pSv", _ICRP_74, _AMBIENT, "h10_psv_cm2"),
+    *(
+        Dose(f"hp10_{angle}", f"Hp(10), {angle}°", "pSv", _ICRP_74, _PERSONAL, angle, 20)
+        for angle in ("0", "15", "30", "45", "60", "75")
+    ),
     *(
         Dose(
             f"effective_dose_{geometry}",
             f"Effective dose, {geometry.upper()}",
             "pSv",
-            "ICRP Publication 116",
-            "effective_dose_icrp116.csv",
+            _ICRP_116,
+            _EFFECTIVE,
             geometry,
         )
         for geometry in ("ap", "pa", "llat", "rlat", "rot", "iso")
     ),
 )
 DOSES = {dose.name: dose for dose in _DOSES}
+
+
+def dosed_particle(name: str | None) -> str | None:
+    """The particle that a detector names, if there are coefficients for it."""
+    plain = (name or "").strip().lower().replace("-", " ").removesuffix("s")
+    return "photon" if plain in _PHOTON_NAMES else plain if plain == "neutron" else None
 
 
 def bin_averages(energies: Floats, values: Floats, edges: Floats, *, hold: bool = True) -> Floats:

@@ -1,17 +1,18 @@
 """Sums over a spectrum: total, mean energy, energy groups, doses and the caller's own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from unsmear.axes.grids import has_lethargy_bins, lethargy_axis
+from unsmear.axes.units import IN_MEV
 from unsmear.foundation.arrays import Floats, Mask
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Assumption
-from unsmear.inputs.options import WeightingCurve
+from unsmear.inputs.options import UnfoldingOptions, WeightingCurve
 from unsmear.inputs.true_bins import Bins
 from unsmear.quantities.doses import DOSES, bin_averages
 
@@ -22,27 +23,38 @@ EnergyRange = tuple[float | None, float | None]
 
 
 class Integrand(NamedTuple):
+    name: str
     weights: Floats
     unit: str
-    is_mean: bool = False
-    """Whether the sum is divided by the total."""
+    averaged_by: Floats | None = None
+    """For a mean of the weights: what each bin's content counts for in it."""
     beyond: Floats | None = None
     """The share of each bin that lies beyond the ends of the curve behind the weights."""
     energy_range: EnergyRange | None = None
+    group: str | None = None
+    """The caller's energy group that it is confined to."""
+
+
+class Dosimetry(NamedTuple):
+    """What the doses of a fluence spectrum are for."""
+
+    particle: str
+    covered: EnergyRange
+    """In MeV. An end is open where nothing that adds to a dose lies beyond it."""
 
 
 @dataclass(frozen=True)
 class Integrands:
-    by_name: dict[str, Integrand]
+    items: list[Integrand]
 
     @cached_property
     def weights(self) -> Floats:
         """A row for each integral."""
-        return np.array([item.weights for item in self.by_name.values()])
+        return np.array([item.weights for item in self.items])
 
     @cached_property
     def is_mean(self) -> Mask:
-        return np.array([item.is_mean for item in self.by_name.values()])
+        return np.array([item.averaged_by is not None for item in self.items])
 
     @cached_property
     def is_positive(self) -> Mask:
@@ -50,29 +62,32 @@ class Integrands:
 
     @cached_property
     def _beyond(self) -> Floats:
-        items = self.by_name.values()
-        return np.array(
-            [0 * item.weights if item.beyond is None else item.beyond for item in items]
-        )
+        return self._rows([item.beyond for item in self.items])
+
+    @cached_property
+    def _denominators(self) -> Floats:
+        return self._rows([item.averaged_by for item in self.items])
+
+    @cached_property
+    def _numerators(self) -> Floats:
+        return self.weights * np.where(self.is_mean[:, None], self._denominators, 1)
 
     def values(self, spectra: Floats) -> Floats:
         """Every integral of one spectrum, or of each row of many."""
-        totals = spectra.sum(axis=-1, keepdims=True)
-        return spectra @ self.weights.T / np.where(self.is_mean & (totals > 0), totals, 1)
+        return spectra @ self._numerators.T / self._divisors(spectra)
 
     def gradients(self, spectrum: Floats) -> Floats:
         """How each integral changes with each bin."""
-        means = self.is_mean[:, None]
-        centred = self.weights - means * self.values(spectrum)[:, None]
-        return centred / np.where(means, spectrum.sum() or 1, 1)
+        centred = self._numerators - self.values(spectrum)[:, None] * self._denominators
+        return centred / self._divisors(spectrum)[:, None]
 
     def assumptions(self, spectrum: Floats) -> list[Assumption]:
         """Say how much of the spectrum lies where a curve had to be held at its last value."""
         shares = (self._beyond @ spectrum / (spectrum.sum() or 1)).tolist()
         names: dict[str, list[str]] = {}
-        for name, share in zip(self.by_name, shares, strict=True):
+        for item, share in zip(self.items, shares, strict=True):
             if share > 1e-4:
-                names.setdefault(f"{share:.2%}", []).append(name)
+                names.setdefault(f"{share:.2%}", []).append(item.name)
         return [
             Assumption(
                 code="beyond_table",
@@ -82,54 +97,102 @@ class Integrands:
             for share, alike in names.items()
         ]
 
+    def _divisors(self, spectra: Floats) -> Floats:
+        sums = spectra @ self._denominators.T
+        return np.where(sums > 0, sums, 1)
+
+    def _rows(self, rows: list[Floats | None]) -> Floats:
+        return np.array([0 * self.weights[0] if row is None else row for row in rows])
+
 
 def integrands_for(
     bins: Bins,
+    seen: Mask,
     unit: str,
     per: str | None,
-    curves: Mapping[str, WeightingCurve],
-    covered: EnergyRange,
+    options: UnfoldingOptions,
+    dosimetry: Dosimetry | None,
 ) -> Integrands:
-    """The doses take in only the ``covered`` energies, in MeV."""
+    """``unit`` is the spectrum's, which may be ``per`` second or monitor unit."""
     suffix = "" if per is None else f"/{per}"
-    built_in = _built_in_integrands(bins, unit, suffix, covered)
-    if not curves:
+    built_in = _built_in_integrands(bins, unit, suffix, dosimetry)
+    for field in ("weighting_curves", "energy_groups"):
+        if getattr(options, field) and bins.edges is None:
+            raise InputError(f"options.{field}", "need a spectrum in one dimension")
+    if bins.edges is None or not (options.weighting_curves or options.energy_groups):
         return built_in
-    found = dict(built_in.by_name)
-    for name, curve in curves.items():
-        if name in found:
+    curves = _curves(options.weighting_curves or {}, bins.edges, unit, suffix)
+    found = [*built_in.items]
+    for curve in curves:
+        if any(item.name == curve.name for item in found):
             raise InputError(
-                f"options.weighting_curves.{name}", "a built-in integral has this name"
+                f"options.weighting_curves.{curve.name}", "a built-in integral has this name"
             )
-        if bins.edges is None:
-            raise InputError("options.weighting_curves", "need a spectrum in one dimension")
-        curve_unit = unit if curve.unit is None else curve.unit + suffix
-        weights = bin_averages(curve.energies, curve.values, bins.edges, hold=False)
-        found[name] = Integrand(weights, curve_unit)
+        found.append(curve)
+    sums = [item for item in found if item.averaged_by is None]
+    for group, (low, high) in (options.energy_groups or {}).items():
+        ends = -np.inf if low is None else low, np.inf if high is None else high
+        shares = _share_below(bins.edges, ends[1]) - _share_below(bins.edges, ends[0])
+        if not shares[seen].any():
+            lowest, highest = bins.edges[:-1][seen][0], bins.edges[1:][seen][-1]
+            raise InputError(
+                f"options.energy_groups.{group}",
+                f"holds none of the energies that are measured, {lowest:.3g} to {highest:.3g} "
+                f"{bins.energy_unit or 'in the unit of the true axis'}",
+            )
+        for item in sums:
+            # A dose that leaves out the whole group would read as a measured zero.
+            if item.energy_range is None or item.weights @ shares:
+                found.append(item._replace(weights=item.weights * shares, beyond=None, group=group))
     return Integrands(found)
+
+
+def _curves(
+    curves: Mapping[str, WeightingCurve], edges: Floats, unit: str, suffix: str
+) -> Iterator[Integrand]:
+    for name, curve in curves.items():
+        weights = bin_averages(curve.energies, curve.values, edges, hold=False)
+        yield Integrand(name, weights, unit if curve.unit is None else curve.unit + suffix)
 
 
 @lru_cache(maxsize=64)
-def _built_in_integrands(bins: Bins, unit: str, suffix: str, covered: EnergyRange) -> Integrands:
-    found = {"total": Integrand(np.ones(bins.size), unit)}
+def _built_in_integrands(
+    bins: Bins, unit: str, suffix: str, dosimetry: Dosimetry | None
+) -> Integrands:
+    each = np.ones(bins.size)
+    found = [Integrand("total", each, unit)]
     if bins.centres is not None:
-        found["mean_energy"] = Integrand(bins.centres, bins.energy_unit or "", is_mean=True)
-    edges = bins.neutron_edges
-    if edges is None:
-        return Integrands(found)
-    thermal, not_fast = _share_below(edges, THERMAL_BELOW_MEV), _share_below(edges, FAST_ABOVE_MEV)
-    groups = {"thermal": thermal, "epithermal": not_fast - thermal, "fast": 1 - not_fast}
-    for name, shares in groups.items():
-        found[f"{name}_fraction"] = Integrand(shares, "", is_mean=True)
-    if bins.is_fluence:
-        inside = _share_below(edges, covered[1] or edges[-1]) >= 0.5
-        stated = covered if any(covered) else None
-        for name, dose in DOSES.items():
-            energies, values = dose.curve
-            beyond = _share_below(edges, energies[0]) + 1 - _share_below(edges, energies[-1])
-            weights = bin_averages(energies, values, edges) * inside
-            found[name] = Integrand(weights, dose.unit + suffix, False, beyond * inside, stated)
+        found.append(Integrand("mean_energy", bins.centres, bins.energy_unit or "", each))
+    if (edges := bins.neutron_edges) is not None:
+        thermal = _share_below(edges, THERMAL_BELOW_MEV)
+        not_fast = _share_below(edges, FAST_ABOVE_MEV)
+        groups = {"thermal": thermal, "epithermal": not_fast - thermal, "fast": 1 - not_fast}
+        found += [Integrand(f"{name}_fraction", share, "", each) for name, share in groups.items()]
+    if dosimetry is not None:
+        found += _doses(bins, suffix, dosimetry)
     return Integrands(found)
+
+
+def _doses(bins: Bins, suffix: str, dosimetry: Dosimetry) -> Iterator[Integrand]:
+    centres, unit = cast(Floats, bins.centres), cast(str, bins.energy_unit)
+    edges, (low, high) = cast(Floats, bins.edges) * IN_MEV[unit], dosimetry.covered
+    for name, dose in DOSES.items():
+        if dosimetry.particle not in dose.tables:
+            continue
+        energies, values = dose.curve_for(dosimetry.particle)
+        top = min(filter(None, (high, dose.ends_at_mev)), default=None)
+        inside = _share_below(edges, top or edges[-1]) >= 0.5
+        if not inside.any():
+            continue
+        stated = (low, top) if low or top else None
+        beyond = _share_below(edges, energies[0]) + 1 - _share_below(edges, energies[-1])
+        weights = bin_averages(energies, values, edges)
+        yield Integrand(name, weights * inside, dose.unit + suffix, None, beyond * inside, stated)
+        if name == "h10":
+            yield Integrand(
+                "h10_per_fluence", weights, "pSv cm2", inside.astype(float), None, stated
+            )
+            yield Integrand("dose_mean_energy", centres, unit, weights * inside, None, stated)
 
 
 def _share_below(edges: Floats, energy: float) -> Floats:

@@ -10,6 +10,7 @@ from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats
 from unsmear.foundation.errors import listing
 from unsmear.foundation.models import Assumption, Frozen
+from unsmear.inference.shares import spread_of_shares
 from unsmear.inference.spread import Spread
 from unsmear.likelihood.goodness import Fit
 from unsmear.likelihood.problem import Problem
@@ -42,6 +43,10 @@ def assemble(
     if spread is not None and spread.n_replicates and spread.n_replicates * options.ci_alpha < 2:
         message = f"{spread.n_replicates} replicates are too few, so the intervals are too narrow."
         noted.append(Assumption(code="few_replicates", message=message))
+    groups = _integrals(problem, spectrum, spread, upper_limit)
+    if options.normalize:
+        spread = None if spread is None else spread_of_shares(spread, spectrum)
+        spectrum = spectrum / (spectrum.sum() or 1)
     return model.model_validate(
         {
             "recipe": options.recipe,
@@ -51,11 +56,13 @@ def assemble(
             "volumes": None if bins.centroids is None else bins.volumes,
             "energy_unit": bins.energy_unit,
             "spectrum": spectrum,
-            "unit": problem.unit,
+            "unit": "" if options.normalize else problem.unit,
+            "normalized": options.normalize,
             "ci_alpha": options.ci_alpha,
             "unconstrained_bins": unconstrained,
             "fit": fit,
-            "integrals": _integrals(problem, spectrum, spread, upper_limit),
+            "integrals": groups.pop(None),
+            "groups": groups,
             "prior": prior,
             "nuisances": {
                 name: FittedNuisance(value=value, uncertainty=uncertainty)
@@ -71,7 +78,8 @@ def assemble(
 
 def _integrals(
     problem: Problem, spectrum: Floats, spread: Spread | None, upper_limit: bool
-) -> dict[str, Integral]:
+) -> dict[str | None, dict[str, Integral]]:
+    """By energy group. The whole spectrum is the group None."""
     integrands = problem.integrands
     columns: dict[str, Sequence[object]] = {"value": integrands.values(spectrum).tolist()}
     if spread is not None:
@@ -91,12 +99,13 @@ def _integrals(
             columns[name] = [end if isfinite(end) else None for end in ends.tolist()]
         if spread.budgets is not None:
             columns["budget"] = spread.budgets
-    return {
-        name: Integral.model_validate(
-            {"unit": item.unit, "energy_range": item.energy_range, **dict(zip(columns, row))}  # noqa: B905
+    groups: dict[str | None, dict[str, Integral]] = {}
+    for item, *row in zip(integrands.items, *columns.values(), strict=True):
+        fields = dict(
+            zip(columns, row, strict=True), unit=item.unit, energy_range=item.energy_range
         )
-        for (name, item), *row in zip(integrands.by_name.items(), *columns.values(), strict=True)
-    }
+        groups.setdefault(item.group, {})[item.name] = Integral.model_validate(fields)
+    return groups
 
 
 def _per_bin(spread: Spread, size: int, upper_limit: bool) -> dict[str, Floats | None]:

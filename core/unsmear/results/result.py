@@ -35,7 +35,7 @@ class Integral(Frozen):
     unit: str
     """Empty for a fraction."""
     energy_range: tuple[float | None, float | None] | None = None
-    """For a dose that leaves some neutrons out: the energies that it covers, in MeV. An end that
+    """For a dose that leaves some particles out: the energies that it covers, in MeV. An end that
     leaves nothing out is null."""
     budget: dict[str, float] | None = None
     """Each source of error's share of the variance. The shares sum to 1."""
@@ -87,9 +87,11 @@ class Result(Frozen):
     energy_unit: str | None = None
     """The unit of `edges`, if the detector states it."""
     spectrum: ResultVector
-    """The content of each bin."""
+    """The content of each bin, or its share of the total if `normalized`."""
     unit: str
-    """Of `spectrum` and its intervals."""
+    """Of `spectrum` and its intervals; empty for shares."""
+    normalized: bool = False
+    """Whether `spectrum` sums to 1. Times the integral `total`, it is the contents again."""
     ci_alpha: float
     """Intervals are at the level 1 − `ci_alpha`."""
     ci_low: ResultVector | None = None
@@ -112,8 +114,11 @@ class Result(Frozen):
     """Measured against expected."""
     integrals: dict[str, Integral]
     """`total` and `mean_energy`; for neutrons `thermal_fraction` (below 0.5 eV),
-    `epithermal_fraction` and `fast_fraction` (above 0.1 MeV); for a neutron fluence, the
-    doses; and each weighting curve."""
+    `epithermal_fraction` and `fast_fraction` (above 0.1 MeV); for a fluence of neutrons or photons,
+    the doses, `h10_per_fluence` (the spectrum-averaged coefficient) and `dose_mean_energy`
+    (weighted by H*(10)); and each weighting curve."""
+    groups: dict[str, dict[str, Integral]] = {}
+    """For each of `energy_groups`: its `total`, its doses and the weighting curves."""
     prior: dict[str, float] | None = None
     """Each prior family's weight, given the data. Null if the recipe has no prior."""
     nuisances: dict[str, FittedNuisance] = {}
