@@ -12,6 +12,7 @@ from unsmear.inputs.detector import Detector
 from unsmear.inputs.options import Recipe
 from unsmear.likelihood.goodness import Fit
 from unsmear.results.blocks import Block
+from unsmear.results.checks import Checks, Smearing
 
 Verdict = Literal["ok", "poor_fit", "upper_limit"]
 
@@ -47,6 +48,24 @@ class FittedNuisance(Frozen):
     value: float
     uncertainty: float
     """Standard, after the fit."""
+
+
+class CrossCheck(Frozen):
+    """What another method makes of the same input."""
+
+    title: str
+    """The method's name as people read it."""
+    verdict: Verdict
+    """That method's own."""
+    spectrum: ResultVector
+    """On the result's bins, in its unit."""
+    integrals: dict[str, Integral]
+    """As the result's, without budgets."""
+    chi2: float
+    """Of that method's fit."""
+    from_posterior: bool
+    """True if the estimate starts from the [posterior](model.md), as the default's does. Two such
+    estimates agree by construction."""
 
 
 class Provenance(Frozen):
@@ -124,6 +143,12 @@ class Result(Frozen):
     nuisances: dict[str, FittedNuisance] = {}
     """The fitted `value` and `uncertainty` of `calibration`, `gain`, `resolution`, `fakes` and
     `outside_range`, where they apply. With several inputs, each name begins with its path."""
+    cross_checks: dict[str, CrossCheck] | None = None
+    """With `cross_check`, each other method that suits the input, by its name."""
+    checks: Checks | None = None
+    """With a simulation: `closure`, `bottom_line`, `purity` and `stability`."""
+    smearing: Smearing | None = None
+    """The `matrix` and `offset` that turn a true spectrum into the expected estimate."""
     assumptions: list[Assumption]
     """What was chosen on the caller's behalf, each with a stable `code` and a `message`."""
     provenance: Provenance
