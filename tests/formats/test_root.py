@@ -156,7 +156,9 @@ def test_a_spectrum_keeps_its_errors_and_unit_and_names_its_flow(upload, written
 def test_a_response_in_gev_is_converted_to_the_unit_that_is_given(upload, written):
     axes = (regular(label).axes[0] for label in ("reco", "true E [GeV]"))
     files = written(r=hist.Hist(*axes).fill([0, 1], [0, 1]))
-    assert upload("detector", files).edges.tolist() == [0, 1, 2]
+    found = upload("detector", files)
+    assert (found.edges.tolist(), found.energy_unit) == ([0, 1, 2], "GeV")
+    assert upload("detector", files, energy_unit="tev").edges.tolist() == [0, 0.001, 0.002]
     assert upload("detector", files, energy_unit="MeV").edges.tolist() == [0, 1000, 2000]
 
 
@@ -168,6 +170,18 @@ def test_the_title_of_the_values_is_not_passed_over(upload, refusal, written):
     assert refusal("measurement", files).startswith("quantity: ")
     files = written(s=titled(regular("E").fill([0, 1]), "Events / 1 MeV"))
     assert upload("measurement", files).counts.tolist() == [1, 1]
+
+
+def test_a_question_lists_every_object_whole_and_with_its_shape(upload, written):
+    names = [f"selection_with_two_leptons_and_at_least_one_jet_{number}" for number in range(25)]
+    square = (np.eye(2), np.arange(3.0), np.arange(3.0))
+    files = written(**dict.fromkeys(names, regular("E").fill([0])), square=square)
+    with pytest.raises(InputError) as caught:
+        upload("spectrum", files)
+    question = caught.value.question
+    assert [answer.value for answer in question.answers] == names
+    assert question.answers[-1].detail == "TH1D, 2 bins from 0 to 2"
+    assert question.objects[-1].detail == "TH2D, 2 × 2 bins from 0 to 2 and 0 to 2"
 
 
 def test_every_choice_is_offered_and_recorded(upload, files):

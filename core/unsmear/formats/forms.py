@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import orjson
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
-from unsmear.axes.units import EnergyUnit
+from unsmear.axes.units import IN_MEV, EnergyUnit
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import PerChannel, PerChannelWithGaps, Vector
 from unsmear.foundation.models import Model, Name, NonNegative, Positive, Real, Text
@@ -70,7 +70,8 @@ def _region(text: Any) -> Any:
 
 def _energy_unit(text: Any) -> Any:
     # "meV" is a thousandth of an electronvolt, so it is not put right.
-    return {"ev": "eV", "kev": "keV", "KeV": "keV", "mev": "MeV", "MEV": "MeV"}.get(text, text)
+    spellings = {unit.lower(): unit for unit in IN_MEV}
+    return text if text == "meV" else spellings.get(str(text).lower(), text)
 
 
 _TEXT = WithJsonSchema({"type": "string"})

@@ -40,3 +40,5 @@ class Question(_Part):
     """For a table, its columns from the left."""
     headings: list[str] = []
     """Some of the headings that a column may be given."""
+    objects: list[Answer] = []
+    """For a ROOT file, everything in it, whether or not it would answer the question."""

@@ -28,7 +28,7 @@ class Spectrum(Input):
     """One value for each bin."""
     per: Literal["bin", "energy", "lethargy"] = "bin"
     """Whether the values are bin contents or densities."""
-    energy_unit: Literal[EnergyUnit, "GeV"] | None = None
+    energy_unit: EnergyUnit | None = None
     """The unit of the edges, if it is not the detector's."""
     particle: Particle | None = None
     """What it is a spectrum of. One of another particle is no start for a `neutron` detector."""

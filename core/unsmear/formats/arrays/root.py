@@ -20,10 +20,11 @@ from unsmear.inputs.origin import STRETCH_PLACES, Origin
 
 # "Events / 10 GeV" names the width of a bin, and is no density.
 _DENSITY = re.compile(
-    r"leth?argi?[yea]|^E\W*(times|cdot)?\W*Phi|(/|\}\{)\W*d[ELpum]|(/|per) ?\(?[kMG]?eV|eV\W*-1",
+    r"leth?argi?[yea]|^E\W*(times|cdot)?\W*Phi|(/|\}\{)\W*d[ELpum]|(/|per) ?\(?[kMGT]?eV|eV\W*-1",
     re.I,
 )
 _RATE = re.compile(r"rate|\bcp[sm]\b|Hz\b|(/|per) ?\(?(s|sec|second|min|h)\b|\bs\W*-1", re.I)
+_HIGH_UNITS = {"GeV", "TeV"}
 _EXACT = 1e15  # events, for a simulation that does not tell its size
 
 
@@ -37,10 +38,8 @@ def read_response(file: File, form: DetectorForm, notes: Notes) -> FoundDetector
     divisors = np.ones(len(true.edges) - 1) if generated is None else generated.values
     response = histogram.values / np.where(divisors > 0, divisors, np.inf)
     edges, unit = true.edges, _true_unit(file, true, notes)
-    if unit == "GeV":
-        # That is no detector's `energy_unit`, so the edges stay as they are unless one is given.
-        unit = form.energy_unit
-        edges = edges * 1e3 / IN_MEV[unit] if unit else edges
+    if unit in _HIGH_UNITS and form.energy_unit:
+        edges, unit = edges * IN_MEV[unit] / IN_MEV[form.energy_unit], form.energy_unit
     found = FoundDetector(
         response=response,
         edges=edges,
@@ -88,7 +87,7 @@ def _generated(
             "probabilities; give 'generated': the histogram of all generated events, sum if none "
             "were lost, or - to take it as it is"
         )
-        details = ["no event was lost", "take it as it is"]
+        details = ["no event was lost", "take it as it is", *source.details(source.names(TH1))]
         raise file.ask("generated", cause, ["sum", "-", *source.names(TH1)], details)
     if form.generated in {None, "-", "sum"}:
         notes.record(file, "generated", form.generated or "-")
@@ -191,7 +190,7 @@ def read_spectrum(file: File, form: SpectrumForm, notes: Notes) -> FoundSpectrum
     notes.record(file, "per", form.per or "bin")
     _note_flow(histogram, notes)
     axis, values, squares = histogram.axes[0], histogram.values, histogram.squared_weights
-    if heading(axis.title).energy_unit in IN_MEV.keys() - {"GeV"} and not _unit_of(axis):
+    if heading(axis.title).energy_unit in IN_MEV.keys() - _HIGH_UNITS and not _unit_of(axis):
         raise file.error(f"has the axis {shown(axis.title)}; give the plain energies as its edges")
     found = FoundSpectrum(
         values=values, edges=axis.edges, energy_unit=_true_unit(file, axis, notes)

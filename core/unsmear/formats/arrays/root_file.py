@@ -14,12 +14,15 @@ from unsmear.formats.headings import heading
 from unsmear.formats.tables.titles import SCALE
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats
-from unsmear.foundation.errors import listing
+from unsmear.foundation.errors import InputError, listing
+from unsmear.foundation.questions import Answer, Question
 
 TH1, TH2, TREES = ("TH1",), ("TH2",), ("TTree", "TNtuple", "ROOT::RNTuple")
 _FORMAT = "a ROOT file"
 _KINDS = {TH1: "histogram", TH2: "two-dimensional histogram", TREES: "tree"}
 _LOOKS = {TH1: "a spectrum", TH2: "a response", TREES: "events"}
+# A question gives the shapes of up to 2,000 objects, which takes a second or two.
+_LEAST_SHAPE_BYTES, _MOST_SHAPE_BYTES = 50_000, 100_000_000
 
 
 class HistogramAxis(NamedTuple):
@@ -66,12 +69,41 @@ class RootFile:
 
     def choose(self, classes: tuple[str, ...], wanted: str | None, field: str = "object") -> str:
         names, what = self.names(classes), _KINDS.get(classes, "histogram or tree")
-        if not names:
-            held = listing(f"{shown(name)} ({self._look(name)})" for name in self._classes)
-            raise self.file.error(f"holds no {what}, but {held or 'nothing'}")
+        try:
+            if not names:
+                held = listing(f"{shown(name)} ({self._look(name)})" for name in self._classes)
+                raise self.file.error(f"holds no {what}, but {held or 'nothing'}")
+            return names[self._notes.choose(self.file, field, wanted, names, what)]
+        except InputError as error:
+            # Shapes are read only now, since that unpacks each object.
+            every = [name for name, own in self._classes.items() if own != "TDirectory"]
+            details = dict(zip(every, self.details(every), strict=True))
+            objects = {n: Answer(value=printable(n), detail=details[n]) for n in every}
+            question = Question(answers=[objects[n] for n in names], objects=[*objects.values()])
+            raise InputError(error.field, error.cause, question) from None
+
+    def details(self, names: list[str]) -> list[str]:
+        """Each object's class, shape and title."""
+        found, unpacked = [], 0
         with self.file.parsed_as(_FORMAT):
-            details = [f"{self._classes[n]} {self._directory.key(n).fTitle[:200]}" for n in names]
-        return names[self._notes.choose(self.file, field, wanted, names, what, details)]
+            for name in names:
+                key = self._directory.key(name)
+                unpacked += max(key.data_uncompressed_bytes, _LEAST_SHAPE_BYTES)
+                shape = self._shape(name) if unpacked <= _MOST_SHAPE_BYTES else ""
+                parts = self._classes[name][:40], shape, key.fTitle[:200]
+                found.append(printable(", ".join(filter(None, parts))))
+        return found
+
+    def _shape(self, name: str) -> str:
+        if self._classes[name].startswith(TREES):
+            tree = self._load(name)
+            return f"{tree.num_entries:,} events with {len(tree.keys()):,} branches"
+        if not self._classes[name].startswith((*TH1, *TH2, "TH3")):
+            return ""
+        axes = self._load(name).axes
+        sizes = " × ".join(str(axis.member("fNbins")) for axis in axes)
+        spans = " and ".join(f"{a.member('fXmin'):g} to {a.member('fXmax'):g}" for a in axes)
+        return f"{sizes} bins from {spans}"
 
     def _look(self, name: str) -> str:
         own = self._classes[name]

@@ -14,11 +14,11 @@ from unsmear.formats.tables.numerals import is_amount, is_gap, is_number, is_wor
 Row = list[str]
 BLANKS = " "
 """The separator that stands for any run of white space."""
-CORNER = re.compile(r"\\|/(?! ?[kMG]?eV)")
+CORNER = re.compile(r"\\|/(?! ?[kMGT]?eV)")
 """What parts a heading such as ``Sphere \\ Energy (MeV)``."""
 
 _PLAIN = (";", "|", "\t", "=")  # Unlike a comma or a blank, these stand in no number.
-_UNIT_APART = re.compile(r"""(?<=\S) (?=[(\[]|(?:in|inch|inches|cm|[kM]?eV|")(?:\s|$))""", re.I)
+_UNIT_APART = re.compile(r"""(?<=\S) (?=[(\[]|(?:in|inch|inches|cm|[kMGT]?eV|")(?:\s|$))""", re.I)
 _TWO_WORDS = re.compile(r"\b(live|real|dead|net|gross|count) (?=(time|counts|rate)\b)", re.I)
 _LONE_NUMBER = re.compile(r"[-+]?\d+(,\d+)*(\.\d+)?([eE][-+]?\d+)?")
 

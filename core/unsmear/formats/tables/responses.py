@@ -21,7 +21,7 @@ from unsmear.foundation.errors import listing
 _MOST_SPHERES = 24  # More bare numbers than this are an axis, not diameters.
 _NAME_ROLES = (None, "response", "events", "index", *LABEL_ROLES)
 _CHANNEL_WORDS = "spheres?|diameter|channels?|ch|detectors?"
-_ENERGY = re.compile(r"(?:E\s?=?\s?)?([-+\d.．,eE]*\d)\s?[(\[]?([kMG]?e ?V(?:ee)?)?[)\]]?", re.I)
+_ENERGY = re.compile(r"(?:E\s?=?\s?)?([-+\d.．,eE]*\d)\s?[(\[]?([kMGT]?e ?V(?:ee)?)?[)\]]?", re.I)
 _OFFER = ("energy (MeV)", "low (MeV)", "high (MeV)", "measured energy (keV)", "name", "response")
 _WAYS = ["channel_rows", "channel_columns"]
 
@@ -218,7 +218,7 @@ def _true_axis(
         raise file.error("has energies of its own, so it takes no others")
     if form.particle and not (axis.unit or form.energy_unit):
         cause = "does not state its energy unit; give 'energy_unit': eV, keV or MeV"
-        raise file.ask("energy_unit", cause, ["eV", "keV", "MeV"])
-    if axis.unit == "GeV":
+        raise file.ask("energy_unit", cause, ["eV", "keV", "MeV", "GeV", "TeV"])
+    if axis.unit == "GeV" and form.energy_unit != "GeV":
         return axis._replace(points=axis.points * 1e3, unit="MeV")
     return axis._replace(unit=axis.unit and axis.unit.removesuffix("ee"))
