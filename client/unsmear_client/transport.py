@@ -83,9 +83,13 @@ def _may_pass(error: BaseException) -> bool:
 
 
 def _retry_after(state: RetryCallState) -> float:
-    """In seconds. The header gives either those or a date."""
     answer = getattr(state.outcome and state.outcome.exception(), "response", None)
-    header = answer.headers.get("Retry-After", "") if answer else ""
+    return retry_after(answer) if answer else 0.0
+
+
+def retry_after(answer: httpx.Response) -> float:
+    """In seconds. The header gives either those or a date."""
+    header = answer.headers.get("Retry-After", "")
     with suppress(ValueError):
         return float(header)
     with suppress(ValueError, TypeError):

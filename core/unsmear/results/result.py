@@ -192,10 +192,14 @@ class DetectorResult(Frozen):
 JobResult = Result | DetectorResult
 
 
-def correlation_of(covariance: Floats) -> Floats:
-    """A bin that never varies is correlated with itself alone."""
-    deviation = np.sqrt(np.diag(covariance))
+def correlation_of(covariance: Floats, variances: Floats | None = None, first: int = 0) -> Floats:
+    """A bin that never varies is correlated with itself alone.
+
+    With every bin's ``variances``, the covariance may be only some rows, from the ``first`` on.
+    """
+    deviation = np.sqrt(np.diag(covariance) if variances is None else variances)
     deviation[deviation == 0] = 1
-    correlation: Floats = np.clip(covariance / deviation / deviation[:, None], -1, 1)
-    np.fill_diagonal(correlation, 1)
+    of_rows = deviation[first : first + len(covariance), None]
+    correlation: Floats = np.clip(covariance / deviation / of_rows, -1, 1)
+    np.fill_diagonal(correlation[:, first:], 1)
     return correlation
