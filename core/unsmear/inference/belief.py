@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from unsmear.axes.grids import lethargy_axis
 from unsmear.foundation.arrays import Floats
 from unsmear.inference.budget import explained_variances
 from unsmear.inference.field_mixture import field_posterior
 from unsmear.inference.posterior import Posterior
+from unsmear.inference.shifts import shifts_by_source
 from unsmear.inference.smooth_fit import smooth_posterior
 from unsmear.inference.stated import stated_posterior
 from unsmear.likelihood.model import LEAST_VARIANCE, ForwardModel
@@ -34,6 +36,8 @@ class Moments:
     """F, with FᵀF the covariance of the bins. Like the rest, it leaves out the common scale."""
     explained: dict[str, Floats]
     """The variance of each integral that each source of error accounts for."""
+    shifts: dict[str, Floats]
+    """How each named source moves the bins, the common scale among them."""
 
 
 @dataclass(frozen=True)
@@ -150,17 +154,27 @@ def _moments(
     explained = explained_variances(
         model, signal, posterior.contents, posterior.misfit, noise.weigh(noise.whiten(follows))
     )
+
+    def moves(shifts: Floats) -> Floats:
+        """A row over the parts for each column of changes in the counts."""
+        pushes = (noise.weigh(noise.whiten(shifts)).T * observation.exposure) @ observation.response
+        return np.asarray(pushes @ factor.T @ factor)
+
     for nuisance in model.shared:
         if nuisance.imitation is not None:
             # The same parameter also moves the fit through what is left of its shifts.
-            left = np.asarray(model.shifts(nuisance, signal, posterior.contents))[:, 0]
-            pushes = (noise.weigh(noise.whiten(left)) * observation.exposure) @ observation.response
-            change = nuisance.imitation(posterior.contents) + (factor @ pushes) @ factor
-            over_bins = np.vstack([over_bins, parts.collect(change)])
-            variances += np.append(over_bins[-1], gradients @ change) ** 2
-            explained[nuisance.source] += (gradients @ change) ** 2
+            left = np.asarray(model.shifts(nuisance, signal, posterior.contents))
+            changes = nuisance.imitation(posterior.contents) + moves(left)
+            in_bins, in_sums = parts.collect(changes), changes @ gradients.T
+            over_bins = np.vstack([over_bins, in_bins])
+            variances += (np.hstack([in_bins, in_sums]) ** 2).sum(axis=0)
+            explained[nuisance.source] += (in_sums**2).sum(axis=0)
+    gain = LinearOperator(
+        (parts.size, len(signal)), lambda shifts: parts.collect(moves(shifts)).T, dtype=np.float64
+    )
+    shifts = shifts_by_source(model, posterior.contents, gain, imitated=True)
     means = np.hstack([means, integrands.values(means)])
-    return Moments(posterior.weights, means, variances, over_bins, explained)
+    return Moments(posterior.weights, means, variances, over_bins, explained, shifts)
 
 
 def _fitted_nuisances(
@@ -173,7 +187,7 @@ def _fitted_nuisances(
         rows = (noise.weigh(whitened).T * model.observation.exposure) @ model.observation.response
         imitated = posterior.estimate_root @ rows.T
         covariance = np.eye(len(rows)) - whitened.T @ whitened + imitated.T @ imitated
-        if nuisance.imitation is not None:
+        if nuisance.imitation is not None and not nuisance.measurable:
             covariance = np.eye(len(rows))
         for name, change in nuisance.reported:
             deviation = max(float(change @ covariance @ change), 0) ** 0.5

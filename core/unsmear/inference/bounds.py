@@ -38,7 +38,7 @@ def integral_bounds(
     signal = observation.signal(contents)
     variances = model.noise(signal, contents, 1.0, misfit).variances
     # With no prior to deceive, the nuisances can enter whole.
-    noise = Noise(variances, [each.shifts(signal) for each in model.shared])
+    noise = Noise(variances, [each.at(signal, contents) for each in model.shared])
     if len(signal) <= _MOST_CHANNELS:
         sums = noise.whiten(np.eye(len(signal)))
     else:

@@ -62,6 +62,7 @@ def spread_of_posterior(
         factor,
         integral_bounds(problem, model, contents, misfit),
         budgets(moments.explained, fitted, common, scatter[size:]),
+        shifts=moments.shifts,
     )
 
 

@@ -31,4 +31,6 @@ def spread_of_shares(spread: Spread, spectrum: Floats) -> Spread:
         mean=mean,
         deviation=deviation,
         factor=factor,
+        shifts=spread.shifts
+        and {name: changes_of_shares(rows, spectrum) for name, rows in spread.shifts.items()},
     )

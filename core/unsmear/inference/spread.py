@@ -19,3 +19,5 @@ class Spread:
     """For each integral; not finite where there is none."""
     budgets: list[dict[str, float] | None] | None = None
     n_replicates: int | None = None
+    shifts: dict[str, Floats] | None = None
+    """By source, rows over the bins that account for a part of their covariance."""

@@ -31,6 +31,10 @@ class Bins:
     neutron_edges: Floats | None
     """The edges in MeV, if the spectrum is known to be one of neutrons."""
     is_fluence: bool
+    axes: list[Floats] | None = None
+    """The edges along each axis, if the cells are rectangular. The last axis runs fastest."""
+    open_ended: list[bool] | None = None
+    """For each axis, whether its last edge only stands in for infinity; None if none does."""
 
     @property
     def size(self) -> int:

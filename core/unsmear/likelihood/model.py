@@ -92,11 +92,11 @@ class ForwardModel:
 
     def shifts(self, nuisance: Shared, signal: Floats, contents: Floats) -> Shifts:
         """What is left of them for the fit to see."""
-        shifts = nuisance.shifts(signal)
+        shifts = nuisance.at(signal, contents)
         if nuisance.imitation is None:
             return shifts
-        imitated = self.observation.signal(nuisance.imitation(contents))
-        return cast(Floats, shifts) - imitated[:, None]
+        imitated = self.observation.signal(np.atleast_2d(nuisance.imitation(contents)))
+        return cast(Floats, shifts) - imitated.T
 
     def test(
         self, signal: Floats, contents: Floats, n_parameters: float, misfit: Floats | float = 0.0

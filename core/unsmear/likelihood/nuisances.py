@@ -42,7 +42,15 @@ class Shared:
     """The names under which the result gives fitted values, each with its change per parameter."""
     imitation: Callable[[Floats], Floats] | None = None
     """The change in some contents that nearly makes the same ``shifts``. No data can tell the two
-    apart, and a prior must not seem to: so it is left out of the fit, and added to the errors."""
+    apart, and a prior must not seem to: so it is left out of the fit, and added to the errors.
+    With several parameters, it has a row for each."""
+    measurable: bool = False
+    """Whether what the ``imitation`` leaves is real, and so says something of the parameters."""
+    of_contents: bool = False
+    """Whether ``shifts`` takes the contents of the parts, and not the signal."""
+
+    def at(self, signal: Floats, contents: Floats) -> Shifts:
+        return self.shifts(contents if self.of_contents else signal)
 
 
 Nuisance = Scatter | Shared

@@ -54,6 +54,8 @@ def assemble(
             "edges": bins.edges,
             "centroids": bins.centroids,
             "volumes": None if bins.centroids is None else bins.volumes,
+            "axes": bins.axes,
+            "open_ended": bins.open_ended,
             "energy_unit": bins.energy_unit,
             "spectrum": spectrum,
             "unit": "" if options.normalize else problem.unit,
@@ -108,7 +110,7 @@ def _integrals(
     return groups
 
 
-def _per_bin(spread: Spread, size: int, upper_limit: bool) -> dict[str, Floats | None]:
+def _per_bin(spread: Spread, size: int, upper_limit: bool) -> dict[str, object]:
     factor, inline = spread.factor, size <= limits.MAX_INLINE_CORRELATION
     return {
         "ci_low": spread.low[:size] * (not upper_limit),
@@ -116,5 +118,6 @@ def _per_bin(spread: Spread, size: int, upper_limit: bool) -> dict[str, Floats |
         "bootstrap_mean": spread.mean[:size],
         "bootstrap_std": spread.deviation[:size],
         "covariance_factor": factor,
+        "shifts": spread.shifts,
         "correlation": correlation_of(factor.T @ factor) if inline else None,
     }

@@ -103,6 +103,11 @@ class Result(Frozen):
     """In several dimensions, the centre of each cell."""
     volumes: ResultVector | None = None
     """In several dimensions, the volume of each cell."""
+    axes: list[ResultVector] | None = None
+    """If those cells are rectangular, the edges along each axis. The last axis runs fastest."""
+    open_ended: list[bool] | None = None
+    """For each axis, whether its last bin has no upper end; null if none is open. The last edge is
+    then a stand-in, which puts that bin's centre at the mean of its simulated events."""
     energy_unit: str | None = None
     """The unit of `edges`, if the detector states it."""
     spectrum: ResultVector
@@ -129,6 +134,11 @@ class Result(Frozen):
     """Where a service serves the correlation and the covariance, at any size."""
     covariance_factor: SkipJsonSchema[ResultMatrix | None] = None
     """F with covariance = FᵀF: far smaller than the matrix when there are many bins."""
+    shifts: dict[str, ResultMatrix] | None = None
+    """For each of `nuisances`, how `spectrum` changes if it is taken one standard deviation higher:
+    a row for each of its parameters, and a column for each bin. With these rows as S, its part of
+    the covariance is SᵀS. A variation with a `down` has two rows: half the difference between its
+    two shifts, and their mean. Null without intervals from the model."""
     fit: Fit
     """Measured against expected."""
     integrals: dict[str, Integral]
