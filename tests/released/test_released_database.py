@@ -216,6 +216,17 @@ def test_a_migrated_database_has_the_schema_of_a_new_one(engine, request, tmp_pa
     assert migrated == migrated_schema(new)
 
 
+def test_the_migration_fills_the_new_columns_of_released_jobs(upgraded):
+    with upgraded.database() as database:
+        rows = database.rows(select(schema.jobs).where(schema.jobs.c.id.in_(j["id"] for j in JOBS)))
+    assert len(rows) == len(JOBS)
+    assert any(row["labels"] for row in rows)
+    for row in rows:
+        assert row["result_unpacked_size"] is not None
+        for key, value in row["labels"].items():
+            assert f"{key}:{value}".casefold() in row["search_text"]
+
+
 def test_a_new_embedded_database_has_its_indexes_in_the_order_of_the_release(tmp_path):
     """SQLite's query plans depend on it."""
     query = "SELECT name FROM sqlite_master WHERE type = 'index' ORDER BY tbl_name, rowid"

@@ -22,6 +22,7 @@ from unsmear import __version__
 from unsmear.foundation.models import Input
 from unsmear_worker import jobs, uploads
 from unsmear_worker.database import Database
+from unsmear_worker.input_store import PackedRequest
 from unsmear_worker.jobs import Figures, JobRow, as_job
 from unsmear_worker.locked_project import LockedProject, lock_project
 from unsmear_worker.recovery import LIVE
@@ -103,6 +104,12 @@ class Claim:
             locked.run(jobs.CHANGE, job=job["id"], fraction=shown, stage=stage)
             return job["run_seconds"]
 
+    def store_plan(self, request: PackedRequest, seconds: float) -> None:
+        """Every later step, and every later attempt at this one, then computes the same job."""
+        with self._held() as (locked, job):
+            jobs.replace_request(locked, job, request, seconds)
+            locked.run(_TAKE, **self._key, kind="start")
+
     def store_state(
         self, state: bytes, fraction: float, seconds: float, then: Sequence[Step] = ()
     ) -> None:
@@ -146,6 +153,7 @@ class Claim:
                 fraction=1,
                 run_seconds=job["run_seconds"] + seconds,
                 result_size=len(success.result),
+                result_unpacked_size=len(success.result),
                 verdict=success.verdict,
                 figures=success.figures,
                 detector_id=success.detector and success.detector[0],

@@ -27,17 +27,14 @@ _PARTS = (
     .where(_THIS, schema.parts.c.id == blobs.c.parts_id)
     .order_by(schema.parts.c.position)
 )
-_DROP_IF_UNUSED = (
-    delete(blobs)
-    .where(
-        _THIS,
-        *(
-            ~exists().where(user.c.project == blobs.c.project, user.c.digest == blobs.c.digest)
-            for user in (uploads, job_inputs)
-        ),
-    )
-    .returning(blobs.c.size, blobs.c.parts_id)
+_UNUSED = select(blobs.c.size, blobs.c.parts_id).where(
+    _THIS,
+    *(
+        ~exists().where(user.c.project == blobs.c.project, user.c.digest == blobs.c.digest)
+        for user in (uploads, job_inputs)
+    ),
 )
+_DROP = delete(blobs).where(_THIS)
 
 Drafts = Mapping[str, parts.Parts]
 """By the digest of their input."""
@@ -135,6 +132,7 @@ def store(locked: LockedProject, value: Input, drafts: Drafts) -> int:
 
 def drop_unused(locked: LockedProject, digests: Iterable[str]) -> None:
     for digest in digests:
-        for blob in locked.run(_DROP_IF_UNUSED, project=locked.project, digest=digest).all():
+        if blob := locked.run(_UNUSED, project=locked.project, digest=digest).first():
+            locked.run(_DROP, project=locked.project, digest=digest)
             locked.stored_bytes -= blob.size
             parts.mark_for_erasure(locked, blob.parts_id)

@@ -37,6 +37,7 @@ from unsmear_worker.schema import (
     states,
     steps,
 )
+from unsmear_worker.search_text import search_text
 
 _ROW_BYTES = 1024  # What a job's rows and index entries are charged to the quota.
 _DELETED_AT_ONCE = 200
@@ -49,8 +50,8 @@ _COUNT_DOWN_BATCH = (
     update(batches)
     .where(batches.c.id == bindparam("batch"))
     .values(open_jobs=batches.c.open_jobs - 1)
-    .returning(batches.c.open_jobs)
 )
+_OPEN_IN_BATCH = select(batches.c.open_jobs).where(batches.c.id == bindparam("batch"))
 
 
 class Figures(TypedDict):
@@ -73,7 +74,9 @@ class JobRow(TypedDict):
     fraction_stored: float
     attempts: int
     run_seconds: float
+    size: int
     result_size: int
+    result_unpacked_size: int
     created_at: float
     started_at: float | None
     ended_at: float | None
@@ -103,6 +106,8 @@ class NewJob:
     request: input_store.PackedRequest
     seconds: float
     lane: Lane
+    planned: bool = True
+    """If not, ``seconds`` is a guess, and a worker fills in the request's defaults."""
     id: str = field(default_factory=lambda: new_id("job"))
 
 
@@ -115,6 +120,8 @@ class ServiceOptions:
     idempotency_key: str | None = None
     fingerprint: str | None = None
     """Of the body that came with the idempotency key."""
+    survey: Mapping[str, Any] | None = None
+    """Kept with a batch, for its summary."""
 
 
 def label_hash(label: str) -> str:
@@ -160,7 +167,7 @@ def submit(
             batch_id = new_id("bat")
             row = {"id": batch_id, "project": project, "open_jobs": len(members)}
             row |= {"idempotency_key": options.idempotency_key, "fingerprint": options.fingerprint}
-            locked.run(insert(batches), **row, created_at=locked.now)
+            locked.run(insert(batches), **row, created_at=locked.now, survey=options.survey)
             options = ServiceOptions(options.expires_after, options.callback_url)
         _add(locked, members, options, batch_id)
     return batch_id or members[0].id, True
@@ -181,7 +188,7 @@ def _add(
         of_job = {"job_id": job.id, "project": locked.project}
         rows[jobs].append(row)
         rows[requests].append({"job_id": job.id, "content": job.request.content})
-        start = {"position": 0, "kind": "start", "lane": int(job.lane)}
+        start = {"position": 0, "kind": "start" if job.planned else "plan", "lane": int(job.lane)}
         rows[steps].append(of_job | start | {"rank": rank(locked.now, seconds)})
         rows[job_inputs] += [of_job | {"digest": digest} for digest in job.request.inputs]
         rows[job_labels] += [
@@ -194,18 +201,37 @@ def _add(
 
 
 def _job_row(locked: LockedProject, job: NewJob, options: ServiceOptions) -> dict[str, Any]:
-    return vars(options) | {
+    return {
+        "expires_after": options.expires_after,
+        "callback_url": options.callback_url,
+        "idempotency_key": options.idempotency_key,
+        "fingerprint": options.fingerprint,
         "id": job.id,
         "project": locked.project,
         "number": locked.last_number,
         "method": job.method,
         "labels": job.labels,
         "measurement_name": job.measurement_name,
+        "search_text": search_text(job.labels, job.measurement_name),
         "estimated_seconds": job.seconds,
         "size": _ROW_BYTES + len(job.request.content),
         "created_at": locked.now,
         "callback_status": options.callback_url and "pending",
     }
+
+
+def replace_request(
+    locked: LockedProject, job: JobRow, request: input_store.PackedRequest, seconds: float
+) -> None:
+    """With the one that planning has made of it."""
+    known = locked.run(select(job_inputs.c.digest).filter_by(job_id=job["id"])).scalars().all()
+    for digest in request.inputs.keys() - known:
+        input_store.store(locked, request.inputs[digest], {})
+        locked.run(insert(job_inputs), job_id=job["id"], project=locked.project, digest=digest)
+    locked.run(update(requests).filter_by(job_id=job["id"]), content=request.content)
+    size = _ROW_BYTES + len(request.content)
+    locked.stored_bytes += size - job["size"]
+    locked.run(CHANGE, job=job["id"], size=size, estimated_seconds=seconds)
 
 
 def clear_work(locked: LockedProject, job_id: str) -> None:
@@ -238,8 +264,10 @@ def end(locked: LockedProject, job: JobRow, status: Status, **columns: Any) -> N
         locked.tallies, columns.get("error_code", status), **times
     )
     locked.ended.append(job["id"])
-    if job["batch_id"] and locked.run(_COUNT_DOWN_BATCH, batch=job["batch_id"]).scalar() == 0:
-        locked.ended.append(job["batch_id"])
+    if batch_id := job["batch_id"]:
+        locked.run(_COUNT_DOWN_BATCH, batch=batch_id)
+        if locked.run(_OPEN_IN_BATCH, batch=batch_id).scalar() == 0:
+            locked.ended.append(batch_id)
 
 
 def cancel(database: Database, project: str, which: ColumnElement[bool]) -> None:

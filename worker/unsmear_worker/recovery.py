@@ -69,13 +69,16 @@ def _requeue(database: Database, which: ColumnElement[bool], *, died: bool) -> N
     for found in database.rows(select(steps.c.job_id, steps.c.project).distinct().where(which)):
         job_id = found["job_id"]
         with lock_project(database, found["project"]) as locked:
-            freed = update(steps).where(which, steps.c.job_id == job_id)
-            freed = freed.values(worker=None, lease_until=None, deaths=steps.c.deaths + int(died))
-            deaths = locked.run(freed.returning(steps.c.deaths)).scalars().all()
-            if not deaths:
+            held = which & (steps.c.job_id == job_id)
+            counts = steps.c.deaths + int(died)
+            deaths = locked.run(select(func.max(counts)).where(held)).scalar()
+            if deaths is None:
                 continue
-            if max(deaths) < MAX_DEATHS:
-                log("work requeued", job_id=job_id, deaths=max(deaths))
+            locked.run(
+                update(steps).where(held).values(worker=None, lease_until=None, deaths=counts)
+            )
+            if deaths < MAX_DEATHS:
+                log("work requeued", job_id=job_id, deaths=deaths)
                 continue
             detail = (
                 f"the worker died or fell silent in each of {MAX_DEATHS} attempts at this job, "

@@ -85,7 +85,12 @@ class Runner:
 
     def _attempt(self, run: RunningStep) -> tuple[str, str] | None:
         """The code and the cause, if the job fails."""
-        perform = {"start": self._start, "chunks": self._chunks, "finish": self._finish}
+        perform = {
+            "plan": self._adopt_plan,
+            "start": self._start,
+            "chunks": self._chunks,
+            "finish": self._finish,
+        }
         try:
             perform[run.claim.step.kind](run, self._plan(run))
         except (ClaimLostError, NotFoundError):
@@ -107,6 +112,13 @@ class Runner:
             )
             self._planned[job["id"]] = _Planned(plan(request))
         return self._planned[job["id"]]
+
+    def _adopt_plan(self, run: RunningStep, planned: _Planned) -> None:
+        task = planned.task
+        scheduling.refuse_if_too_long(task.seconds, run.claim.database.settings)
+        request = self._inputs.pack_request(task.request)
+        run.despite_outage(run.claim.store_plan, request, float(task.seconds))
+        self._start(run, planned)
 
     def _start(self, run: RunningStep, planned: _Planned) -> None:
         task = planned.task

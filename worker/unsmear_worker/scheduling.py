@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
 
+from unsmear.foundation.errors import InputError
 from unsmear.methods.task import AnyTask
+from unsmear_worker.settings import Settings
 
 SHORT_SECONDS = 1.0
 HEAVY_SECONDS = 20.0
@@ -13,8 +15,9 @@ _STEP_SECONDS = 0.5  # Smaller chunks are taken several at a time, to spare the 
 _MOST_STEPS = 1000
 _DELAY_PER_SECOND_OF_WORK = 10
 
-StepKind = Literal["start", "chunks", "finish"]
-"""A job starts with its fit, and goes on to its end in that step unless it is worth splitting."""
+StepKind = Literal["plan", "start", "chunks", "finish"]
+"""A job starts with its fit, and goes on to its end in that step unless it is worth splitting.
+A "plan" is the start of a job that was admitted with a guess at its cost."""
 
 
 class Lane(IntEnum):
@@ -36,6 +39,20 @@ class Step:
 
 def is_split(task: AnyTask) -> bool:
     return task.seconds > SHORT_SECONDS and task.n_chunks * task.chunk_seconds > _STEP_SECONDS
+
+
+def refuse_if_too_long(seconds: float, settings: Settings) -> None:
+    if seconds > settings.max_estimated_seconds:
+        raise InputError(
+            "options",
+            f"the job would compute for about {seconds:,.0f} s, past the limit of "
+            f"{settings.max_estimated_seconds:,g} s; ask for fewer replicates, iterations or bins",
+        )
+
+
+def lane_for(seconds: float) -> Lane:
+    """Of a whole job in one step."""
+    return Lane.SHORT if seconds <= SHORT_SECONDS else _long_lane(seconds)
 
 
 def first_lane(task: AnyTask) -> Lane:

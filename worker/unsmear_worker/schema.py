@@ -21,7 +21,7 @@ from sqlalchemy import (
     text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration."""
 
 Status = Literal["queued", "running", "succeeded", "failed", "canceled"]
@@ -75,6 +75,8 @@ projects = Table(
     _required("last_end_number", BigInteger, 0),
     _required("served_at", Double, 0),
     _required("tallies", JSON, {}),
+    Column("laboratory_name", Text),
+    Column("laboratory_address", Text),
 )
 
 keys = Table(
@@ -137,6 +139,7 @@ batches = Table(
     _required("open_jobs", Integer),
     Column("idempotency_key", Text),
     Column("fingerprint", Text),
+    Column("survey", JSON(none_as_null=True)),
     UniqueConstraint("project", "idempotency_key"),
 )
 
@@ -178,6 +181,8 @@ jobs = Table(
     _required("callback_attempts", Integer, 0),
     Column("callback_error", Text),
     Column("callback_due_at", Double),
+    Column("search_text", Text),
+    Column("result_unpacked_size", BigInteger, default=0),
     UniqueConstraint("project", "number"),
     Index(None, "project", "status", "number"),
     Index(None, "project", "method", "number"),
@@ -253,4 +258,13 @@ workers = Table(
     _required("version", Text),
     _required("short_only", Boolean),
     _required("seen_at", Double),
+)
+
+# One row: how far the clock has been followed by what deletes jobs.
+believed_time = Table(
+    "believed_time",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    _required("time", Double),
+    _required("doubted_seconds", Double),
 )

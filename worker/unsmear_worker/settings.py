@@ -37,6 +37,8 @@ class Settings(BaseSettings):
     """How long a silent worker keeps its work."""
     job_time_limit: PositiveFloat = 6 * 3600
     """Seconds of computing, summed over workers, after which a job fails."""
+    max_estimated_seconds: PositiveFloat = 3 * 3600
+    """A job that is expected to compute for longer is refused."""
     max_queued_jobs: PositiveInt = 10_000
     """Jobs of one project that have not ended."""
     max_storage_bytes: PositiveInt = 2**40

@@ -93,7 +93,7 @@ def page(
 
 def remove(database: Database, owner: str, upload_id: str) -> None:
     with lock_project(database, owner) as locked:
-        gone = delete(uploads).where(uploads.c.id == upload_id, uploads.c.project == owner)
-        input_store.drop_unused(
-            locked, locked.run(gone.returning(uploads.c.digest)).scalars().all()
-        )
+        this = (uploads.c.id == upload_id) & (uploads.c.project == owner)
+        digests = locked.run(select(uploads.c.digest).where(this)).scalars().all()
+        locked.run(delete(uploads).where(this))
+        input_store.drop_unused(locked, digests)
