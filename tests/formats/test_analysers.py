@@ -391,7 +391,7 @@ def test_counts_come_back_exactly_from_any_first_channel(upload, counts, first, 
         {"a.txt": f"Live time: 1.200 s\n{LIST}"},
         {"a.Spe": spe(times="1.200 1.250")},
         {"a.tka": f"1.200\n1.250\n{LIST}"},
-        {"a.mca": amptek(live="1.200")},
+        {"a.mca": amptek(live="1.200").replace("100.000000", "100")},
     ],
 )
 def test_a_point_in_a_time_may_part_thousands(upload, files):
@@ -402,4 +402,11 @@ def test_a_point_in_a_time_may_part_thousands(upload, files):
 def test_the_answer_settles_a_point_in_a_time(upload):
     files = {"a.txt": f"Live time: 1.200 s\n{LIST}"}
     assert upload("measurement", files, decimal="comma").live_time == 1200
-    assert upload("measurement", {"a.txt": f"Live time: 600.000 s\n{LIST}"}).live_time == 600
+
+
+def test_a_time_of_a_day_or_more_is_asked_about_unless_the_file_has_decimal_points(upload):
+    text = f"Version: 1.2\nDate: 01.02.2024\nLive time: 100.000 s\n{LIST}"
+    assert answers(upload, {"a.txt": text}, "decimal") == ["point", "comma"]
+    assert upload("measurement", {"a.txt": text}, decimal="comma").live_time == 100_000
+    assert upload("measurement", {"a.txt": f"Gain: 0.125\n{text}"}).live_time == 100
+    assert upload("measurement", {"a.mca": amptek(live="90.000")}).live_time == 90

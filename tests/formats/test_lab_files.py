@@ -38,7 +38,7 @@ def test_a_live_time_above_the_header_is_read(upload, refusal, title):
 )
 def test_a_live_time_in_a_title_that_is_unclear_is_asked_for(upload, refusal, title):
     text = f"{title}\n{table('Sphere,Counts')}"
-    assert refusal("measurement", text).startswith("live_time: ")
+    assert refusal("measurement", text).startswith("decimal: " if "," in title else "live_time: ")
     found = upload("measurement", text, live_time="60")
     assert (found.live_time, codes(found)) == (60, {"title_not_read"})
 

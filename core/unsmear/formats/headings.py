@@ -38,8 +38,8 @@ for _role, _needs, _more in _VOCABULARY["roles"]:
     _ROLES.append((_role, [{*need.split("|")} for need in _needs.split()], _allowed))
 
 # Three digits after a mark may be thousands, so such a number is not taken.
-NUMBER = r"(?![1-9]\d{0,2}[.,]\d{3}\b)(\d+(?:[.,]\d+)?)"
-_SPAN = re.compile(rf"(?:/|(?<![\w.,^-])){NUMBER} ?([^\W\d]+)")
+_NUMBER = r"(?![1-9]\d{0,2}[.,]\d{3}\b)(\d+(?:[.,]\d+)?)"
+_SPAN = re.compile(rf"(?:/|(?<![\w.,^-])){_NUMBER} ?([^\W\d]+)")
 _TOKEN = re.compile(r"k=\d|/?cm2|/?[^\W\d_]+|/%|\d+|[^\s\-.,:;()\[\]{}*·\\]")
 _SPHERE = re.compile(r"[\d.]+(in|cm|mm)(?![a-z]{5}).{0,20}")
 _SPHERE_AMONG_WORDS = re.compile(

@@ -14,7 +14,12 @@ from unsmear.formats.tables.numerals import to_number
 from unsmear.foundation.arrays import Floats
 
 Purpose = Literal["signal", "background", "check"]
-_POINT_OR_THOUSANDS = re.compile(r"(?<![\d.])([1-9]\d?)\.(\d{3})(?![\d.eE]|,\d+(?![\d.]))")
+_POINT_OR_THOUSANDS = re.compile(r"(?<![\d.])([1-9]\d{0,2})\.(\d{3})(?![\d.eE]|,\d+(?![\d.]))")
+# Numbers that only a decimal point explains, and that no date or version looks like.
+_SURE_POINT = re.compile(
+    r"(?<![\w.,:/])(0\.\d{3,}|\d+\.\d{5,}|\d{4,}\.\d{3}|\d\.\d+[eE][-+]\d+)(?![\w.:/])"
+)
+_SHORT_DECIMALS = re.compile(r"(?<![\d.])\d+\.\d\d?(?![\d.])")
 
 
 @dataclass(kw_only=True)
@@ -64,8 +69,9 @@ def numbers(file: File, line: Line, form: MeasurementForm) -> list[float]:
 
 
 def durations(file: File, line: Line, form: MeasurementForm) -> list[float]:
-    """Times, of which ``1.200`` may be twenty minutes. ``600.000`` is hardly a week."""
-    if form.decimal is None and (match := _POINT_OR_THOUSANDS.search(line.text)):
+    """Times, of which ``1.200`` may be twenty minutes, unless the file has decimal points."""
+    match = None if form.decimal else _POINT_OR_THOUSANDS.search(line.text)
+    if match and not (_SHORT_DECIMALS.search(line.text) or _SURE_POINT.search(file.text())):
         cause = f"{shown(match[0])} may have a decimal point or thousands; give 'decimal'"
         raise file.ask("decimal", cause, ["point", "comma"], place=line.number)
     text = _POINT_OR_THOUSANDS.sub(r"\1\2", line.text) if form.decimal == "comma" else line.text

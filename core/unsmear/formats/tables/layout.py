@@ -58,9 +58,11 @@ def find_separator(lines: Sequence[str], decimal: str | None) -> str:
             return BLANKS if mark == "\t" and widths[0] > widths[1] == 1 else mark
     if _is_one_column(lines, decimal):
         return "\t"
-    if decimal == "comma" and not any('"' in line for line in lines):
-        return BLANKS
     headed = any(sum(map(is_heading, row)) > 1 for row in rows[","][:-1])
+    has_points = any("." in cell for row in data[","] for cell in row[1:])
+    is_parted = headed or (has_points and not any(len(row) > 1 for row in data[BLANKS]))
+    if decimal == "comma" and not (is_parted or any('"' in line for line in lines)):
+        return BLANKS
     if headed and 2 * sum(len(row) > 1 for row in rows[","][-4:]) > min(len(lines), 4):
         return ","
 

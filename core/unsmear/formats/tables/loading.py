@@ -16,8 +16,8 @@ from fastnumbers import try_array
 from unsmear.formats.arrays.numpy_files import read_matrix
 from unsmear.formats.files import File, printable, shown
 from unsmear.formats.findings import Notes
-from unsmear.formats.forms import DetectorForm, Form
-from unsmear.formats.headings import TIMES, heading, is_sphere
+from unsmear.formats.forms import DetectorForm, Form, MeasurementForm
+from unsmear.formats.headings import LABEL_ROLES, TIMES, heading, is_sphere, split_channels
 from unsmear.formats.tables import layout as layouts
 from unsmear.formats.tables.layout import BLANKS, Layout, Row, is_heading, split, trimmed
 from unsmear.formats.tables.numerals import (
@@ -39,6 +39,7 @@ _MAX_COLUMNS = limits.MAX_CHANNELS + 16
 _MAX_CELLS = limits.MAX_RESPONSE_CELLS + 10 * _MAX_COLUMNS
 _MAX_WORDED_HEADINGS = 10_000
 _CELLS_AT_ONCE = 50_000
+_LABELS = (*LABEL_ROLES, "position", "remark", "clock")
 _HEAD, _TAIL = 200, 20  # rows looked at to find the layout
 _REMARK = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|%|!|sep=.\s*$)")
 _BLANK = re.compile(r'[\s,;|"]*|(?=.*(--|==))[-\s,;|=:+]*')  # or a rule under the header
@@ -110,7 +111,8 @@ def _table(source: _Source, form: Form, notes: Notes) -> InputTable:
     if not table.is_export:
         table.title_units += units_in(table.title, form)
     table.lines = source.lines[start:end]
-    table.mark = form.decimal or _decimal_mark(source, layout, end)
+    mark = form.decimal or _decimal_mark(source, layout, end, form)
+    table.mark, table.is_mark_known = mark or "point", mark is not None
     notes.record(file, "decimal", table.mark)
     notes.record(file, "lines", f"{table.lines[0]} to {table.lines[-1]}")
     _note_remarked_rows(source, layout, notes)
@@ -212,23 +214,34 @@ def _end(source: _Source, layout: Layout, notes: Notes) -> int:
     return end
 
 
-def _decimal_mark(source: _Source, layout: Layout, end: int) -> Mark:
+def _decimal_mark(source: _Source, layout: Layout, end: int, form: Form) -> Mark | None:
     marks = re.compile('[."]' if source.separator == "," else "[.,]")
+    is_measurement = isinstance(form, MeasurementForm)
+    texts = layout.headings[:64] * is_measurement
+    roles = [heading(text).likely for text in texts]
+    # People type a sphere "2.5" or a room "1.104" whatever their spreadsheet's mark is.
+    labels = {index for index, role in enumerate(roles) if role in _LABELS}
+    labels -= {index for index, text in enumerate(texts) if not heading(text).role}
+    tallied = {"counts", "net_counts", "monitor", *TIMES}
+    has_tallies = any(heading(rest).likely in tallied for _, rest in split_channels(texts))
+    has_tallies |= bool(tallied & {*roles}) or sum(map(is_sphere, texts)) > 1
 
     def cells(index: int, item: Any) -> list[str]:
         if source.separator is None:
-            return [c.strip() for c in item if type(c) is str] if str in map(type, item) else []
-        near_top = index < _HEAD and len(item) < 1000
-        return split(item, source.separator) if near_top or marks.search(item) else []
+            has_text = str in map(type, item)
+            row = [c.strip() if type(c) is str else "" for c in item] if has_text else []
+        elif (index < _HEAD and len(item) < 1000) or marks.search(item):
+            row = split(item, source.separator)
+        else:
+            return []
+        return [cell for at, cell in enumerate(row) if at not in labels] if labels else row
 
-    # A header's energies are numbers too.
-    rows = chain(range(layout.start, end), [layout.header] * (layout.header < layout.start))
+    # A header's energies are numbers too, but its spheres are labels.
+    is_headed = layout.header < layout.start and not is_measurement
+    rows = chain(range(layout.start, end), [layout.header] * is_headed)
     found = ((int(source.lines[i]), cell) for i in rows for cell in cells(i, source.items[i]))
-    # Counts are whole, so between blanks theirs may well be a point between thousands.
-    has_counts = any(heading(text).role == "counts" for text in layout.headings[:64])
-    is_english = source.separator == "," or (source.separator == BLANKS and not has_counts)
-    is_english &= len(layout.headings) > 1
-    return find_mark(source.file, found, points_are_decimal=is_english)
+    has_commas = source.separator == "," and len(layout.headings) > 1
+    return find_mark(source.file, found, has_commas, has_tallies)
 
 
 def _fill(table: InputTable, values: Floats, source: _Source, layout: Layout) -> None:

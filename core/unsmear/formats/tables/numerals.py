@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from unsmear.formats.files import File, shown
+from unsmear.foundation.errors import InputError
 
 Mark = Literal["point", "comma"]
 
@@ -70,21 +71,41 @@ def with_points(cells: list[Any]) -> list[Any]:
     return [cell.translate(_SWAP_MARKS) if type(cell) is str else cell for cell in cells]
 
 
-def find_mark(file: File, cells: Iterable[tuple[int, str]], points_are_decimal: bool) -> Mark:
-    """The decimal mark, from the first of some lines' cells that can be read in one way only."""
-    doubt, doubts, has_whole = None, 0, False
+def is_ambiguous(cell: str) -> bool:
+    """Whether a number's one mark may be a decimal mark, or stand between thousands."""
+    return _AMBIGUOUS.fullmatch(cell) is not None
+
+
+def find_mark(
+    file: File, cells: Iterable[tuple[int, str]], is_parted_by_commas: bool, has_tallies: bool
+) -> Mark | None:
+    """The decimal mark, from the first of some lines' cells that can be read in one way only.
+
+    ``None`` if no cell tells, and none depends on it. With ``has_tallies``, there are counts,
+    times or monitor readings, which are often whole and in the thousands.
+    """
+    doubt, doubts, has_whole, has_ungrouped, are_points = None, 0, False, False, True
     for line, cell in cells:
         if "." not in cell and "," not in cell:
             has_whole |= cell.isdigit()
-        elif _AMBIGUOUS.fullmatch(cell) and ("," in cell or not points_are_decimal):
+            has_ungrouped |= cell.isdigit() and len(cell) > 3
+        elif is_ambiguous(cell):
             doubt, doubts = doubt or (line, cell), doubts + 1
+            are_points &= "." in cell
             # So many numbers in the thousands, with none below, are a format with three decimals.
-            if doubts >= 100 and not has_whole and "." in cell:
+            if doubts >= 100 and are_points and not (has_whole or has_tallies):
                 return "point"
         elif is_number(cell):
             return "point" if to_number(cell.removesuffix("%"), "point") is not None else "comma"
     if doubt is None:
+        return None
+    # Some spreadsheets part cells by commas in any language, and then group every large number.
+    if is_parted_by_commas and are_points and (has_ungrouped or not has_tallies):
         return "point"
-    either = f"{to_number(doubt[1], 'point'):g} or {to_number(doubt[1], 'comma'):g}"
-    cause = f"{shown(doubt[1])} may be {either}; give 'decimal': point or comma"
-    raise file.ask("decimal", cause, ["point", "comma"], place=doubt[0])
+    raise ask_mark(file, doubt[1], doubt[0])
+
+
+def ask_mark(file: File, cell: str, place: int | str) -> InputError:
+    either = f"{to_number(cell, 'point'):g} or {to_number(cell, 'comma'):g}"
+    cause = f"{shown(cell)} may be {either}; give 'decimal': point or comma"
+    return file.ask("decimal", cause, ["point", "comma"], place=place)

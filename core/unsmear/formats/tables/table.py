@@ -13,7 +13,15 @@ import numpy as np
 from unsmear.formats.files import File, shown
 from unsmear.formats.findings import Notes
 from unsmear.formats.headings import Heading, heading, is_sphere, is_unit
-from unsmear.formats.tables.numerals import Mark, is_amount, is_gap, is_number
+from unsmear.formats.tables.numerals import (
+    Mark,
+    ask_mark,
+    is_ambiguous,
+    is_amount,
+    is_gap,
+    is_number,
+    to_number,
+)
 from unsmear.formats.tables.titles import TitleUnit
 from unsmear.foundation.arrays import Floats, Indices
 from unsmear.foundation.errors import InputError, listing
@@ -91,6 +99,7 @@ class InputTable:
     columns: list[Column]
     lines: Indices  # the line of each row, from 1; once flipped, its column
     mark: Mark = "point"
+    is_mark_known: bool = False  # whether a number or the form has told it
     flipped: bool = False
     title: list[str] = field(default_factory=list)  # the lines around the table, and remarks
     title_units: list[TitleUnit] = field(default_factory=list)  # what those say of the columns
@@ -158,6 +167,14 @@ class InputTable:
             if np.any(wrong):
                 raise self.error(cause, int(np.argmax(wrong)), column)
         return values
+
+    def number_in(self, text: str, place: int | str) -> float | None:
+        """A number that stands among words, where people type either decimal mark."""
+        if is_ambiguous(text) and not self.is_mark_known:
+            raise ask_mark(self.file, text, place)
+        number = to_number(text, self.mark)
+        other: Mark = "comma" if self.mark == "point" else "point"
+        return to_number(text, other) if number is None else number
 
     def matrix(self, columns: Sequence[Column]) -> Floats:
         """Some columns side by side, none of which may have a gap or a negative number."""

@@ -8,14 +8,15 @@ import numpy as np
 from unsmear.formats.files import shown
 from unsmear.formats.findings import FoundReading, Notes
 from unsmear.formats.forms import MeasurementForm
-from unsmear.formats.headings import NUMBER, READINGS, TIMES, heading
+from unsmear.formats.headings import READINGS, TIMES, heading
+from unsmear.formats.tables.numerals import is_ambiguous
 from unsmear.formats.tables.table import SKIP, Column, InputTable
 from unsmear.foundation.arrays import Floats
 
 EXPOSURE_ROLES = (*TIMES, "dead_time", "monitor")
 _CLOCK = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _STATEMENT = re.compile(r"\W*(\D+?)[\s:=,;|]+(\d.*?)[\s,;|]*")
-_AMOUNT = re.compile(rf"{NUMBER}[\s,;]*(\D*)")
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*)[\s,;]*(\D*)")
 _PER_COUNT = (
     "a dead time per count is not corrected for yet. Give the corrected counts, n / (1 − τn/t), "
     "and skip this column; if it is a share of the real time, head it 'dead time (%)'"
@@ -29,8 +30,7 @@ def add_stated_columns(table: InputTable, form: MeasurementForm, notes: Notes) -
     for line in dict.fromkeys(table.title):
         key, value = match.groups() if (match := _STATEMENT.fullmatch(line)) else (line, "")
         clock, amount, whole = _CLOCK.fullmatch(value), _AMOUNT.fullmatch(value), heading(line)
-        number = _duration(value) if clock else amount and float(amount[1].replace(",", "."))
-        column = Column(key, np.full(len(table), number or np.nan), key=key)
+        column = Column(key, np.full(len(table), np.nan), key=key)
         column.unit = amount[2] if amount else ""
         title = column.heading
         notes.answered.add(key)
@@ -38,7 +38,15 @@ def add_stated_columns(table: InputTable, form: MeasurementForm, notes: Notes) -
         if table.answers.get(key) == SKIP or (is_plain and not value.isdigit()):
             continue
         is_second = has_time and title.likely in TIMES and not title.is_background
-        if number and title.role in EXPOSURE_ROLES and not (is_second or is_plain):
+        number = None
+        is_told = form.live_time is not None and title.role in TIMES and not title.is_background
+        if amount and is_told and is_ambiguous(amount[1]):
+            amount = None
+        if title.role in EXPOSURE_ROLES and not (is_second or is_plain) and (clock or amount):
+            place = f"in {shown(line)}"
+            number = table.number_in(amount[1], place) if amount else _duration(table, value, place)
+        if number:
+            column.values[:] = number
             table.columns.append(column)
             notes.assume("time_in_title", f"The line {shown(line)} was read as the {title}.")
         elif value and title.likely == "live_time" and not has_time and form.live_time is None:
@@ -93,7 +101,7 @@ def _seconds(table: InputTable, column: Column) -> Floats:
         return table.numbers(column, signed=False) * (column.heading.seconds or 1)
     if not column.cells or (column.heading.senses == {"time"} and ":" in column.cells[0]):
         raise table.ask("may be a duration or the time of day", column, "live time")
-    seconds = [_duration(cell) for cell in column.cells]
+    seconds = [_duration(table, cell, f"under {shown(column.text)}") for cell in column.cells]
     for row in (row for row, each in enumerate(seconds) if each is None):
         raise table.error(f"{shown(column.cells[row])} is not a length of time", row, column)
     durations = np.array(seconds, dtype=np.float64)
@@ -103,10 +111,11 @@ def _seconds(table: InputTable, column: Column) -> Floats:
     return durations
 
 
-def _duration(text: str) -> float | None:
+def _duration(table: InputTable, text: str, place: str) -> float | None:
     """The seconds in a text such as ``5 min`` or ``0:05:00``."""
     if clock := _CLOCK.fullmatch(text):
         return 3600 * float(clock[1]) + 60 * float(clock[2]) + float(clock[3].replace(",", "."))
     unit = heading(amount[2]) if (amount := _AMOUNT.fullmatch(text)) else heading("")
     seconds = unit.seconds if len(unit.words) == 1 and unit.likely != "rates" else None
-    return float(amount[1].replace(",", ".")) * seconds if amount and seconds else None
+    number = table.number_in(amount[1], place) if amount and seconds else None
+    return None if number is None or seconds is None else number * seconds
