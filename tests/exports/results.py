@@ -33,6 +33,7 @@ def made_up(n_bins=60, n_channels=10, *, lethargy=True, intervals=True, dimensio
 
     def integral(value, unit):
         band = {"ci_low": 0.9 * value, "ci_high": 1.2 * value, "budget": BUDGET}
+        band |= {"standard_uncertainty": 0.07 * value}
         return {"value": value, "unit": unit} | (band if intervals else {})
 
     fields = {

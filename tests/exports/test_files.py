@@ -14,7 +14,7 @@ from unsmear import InputError, sphere_set
 from unsmear.exports import MEDIA_TYPES, Record, formats_for, render
 from unsmear.formats import File, read
 from unsmear.methods.identification import IdentificationResult
-from unsmear.results.wording import as_typed, rounded
+from unsmear.results.wording import as_typed, limit, rounded, to_uncertainty
 
 RESULT = made_up(unconstrained_bins=[59])
 
@@ -83,6 +83,31 @@ def test_an_unknown_format_is_refused_with_the_known_ones():
 def test_rounding_keeps_four_digits_in_a_short_text(value):
     assert float(as_typed(rounded(value))) == pytest.approx(value, rel=5.001e-4, abs=0)
     assert len(rounded(value)) <= 13
+
+
+@pytest.mark.parametrize(
+    ("value", "uncertainty", "text"),
+    [
+        (7.04321, 0.2349, "7.04"),
+        (7.04321, 0.0996, "7.04"),
+        (10.05762, 0.027, "10.058"),
+        (123456, 4300, "123500"),
+        (1.23456e9, 4.3e7, "1.235×10⁹"),
+        (-1.23456e-7, 3e-9, "−1.235×10⁻⁷"),
+        (-0.0004, 0.12, "0.00"),
+        (9.996, 0.5, "10.00"),
+        (7.04321, None, "7.043"),
+    ],
+)
+def test_a_figure_ends_at_the_second_digit_of_its_uncertainty(value, uncertainty, text):
+    assert to_uncertainty(value, uncertainty) == text
+
+
+@given(st.floats(1e-100, 1e100), st.floats(1e-100, 1e100))
+def test_rounding_is_small_against_the_uncertainty_and_never_lowers_a_limit(value, uncertainty):
+    shown = float(as_typed(to_uncertainty(value, uncertainty)))
+    assert abs(shown - value) <= max(0.0503 * uncertainty, 1e-11 * value)
+    assert value * (1 - 1e-14) <= float(as_typed(limit(value))) <= 1.101 * value
 
 
 def test_importing_the_exports_loads_no_heavy_library():

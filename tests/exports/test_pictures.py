@@ -8,7 +8,7 @@ from pypdf import PdfReader
 
 from tests.exports.results import HOSTILE, RECORD, made_up, with_fit
 from unsmear import unfold
-from unsmear.exports import Record, render
+from unsmear.exports import Laboratory, Record, render
 from unsmear.exports.canvas import new_figure
 from unsmear.exports.plots import draw_row
 from unsmear.exports.style import COLOURS
@@ -37,7 +37,7 @@ def report():
 def test_the_first_page_gives_verdict_dose_version_and_seed(report):
     for text in (
         "Acceptable fit",
-        "H*(10) 3.600 3.240 to 4.320 µSv/h",
+        "H*(10) 3.60 0.25 0.50 3.24 to 4.32 µSv/h",
         "Unsmear 9.8.7",
         "seed 424242",
         "2026-03-04 09:31:00 UTC",
@@ -51,8 +51,9 @@ def test_the_report_gives_what_the_answer_rests_on(report):
     for text in (
         f"Detector: gsf {'ab' * 32}",
         f"run 7.csv {'ef' * 32}",
-        "Quantity Counting Response",
-        "H*(10) 12% 88%",
+        "Counting 0.09 (12%)",
+        "Response 0.24 (88%)",
+        "Checked and approved by Name Date Signature",
         "A prior for neutrons was used.",
         "stop_reason explained",
         "measured_range [0.16, open]",
@@ -66,9 +67,26 @@ def test_a_label_stays_text_in_the_report(report, label):
     assert label in report[0]
 
 
-def test_characters_that_the_typeface_lacks_are_spelled_out():
-    record = Record(labels={"site": "東 a\u202eb"})
-    assert r"\u6771 a\u202eb" in pdf_pages(made_up(5), record)[0]
+def test_characters_that_the_typefaces_lack_are_spelled_out():
+    record = Record(labels={"site": "ก a\u202eb"})
+    assert r"\u0e01 a\u202eb" in pdf_pages(made_up(5), record)[0]
+
+
+def test_east_asian_text_prints_as_itself_from_a_font_inside_the_report():
+    laboratory = Laboratory("中性子標準研究室 <b>", "茨城県東海村\n白方 2-4")
+    record = Record(labels={"sample": "样品 ガラス 서울"}, project="測定", laboratory=laboratory)
+    result = with_fit(made_up(5, 2), channels=["裸", "球 5in"])
+    pages = PdfReader(io.BytesIO(render(result, "pdf", record))).pages
+    text = " ".join(pages[0].extract_text().split())
+    assert "中性子標準研究室 <b> 茨城県東海村 白方 2-4" in text
+    assert "Project 測定" in text
+    assert all("样品 ガラス 서울" in page.extract_text() for page in pages)
+    fonts = pages[0]["/Resources"]["/Font"].values()
+    (font,) = (font for font in fonts if "Droid" in font["/BaseFont"])
+    assert "/FontFile2" in font["/FontDescriptor"]
+    # Matplotlib warns of a glyph that it lacks, and a warning fails a test.
+    assert drawn("fit", result).figure.axes[1].get_xticklabels()[0].get_text() == "裸"
+    render(result, "png", record)
 
 
 def test_a_poor_fit_is_named_on_every_page():
@@ -82,16 +100,16 @@ def test_a_poor_fit_is_named_on_every_page():
 def test_an_upper_limit_is_never_given_as_a_value():
     first = pdf_pages(made_up(verdict="upper_limit"))[0]
     assert "UPPER LIMIT" in first
-    assert "H*(10) < 4.320" in first
+    assert "H*(10) < 4.4" in first
     assert "Mean energy not determined" in first
-    assert "3.600" not in first
+    assert "3.6" not in first
 
 
 def test_the_longest_labels_and_assumptions_run_over_pages():
     record = Record(labels={"W" * 128: "東" * 1020 + " end"})
     result = made_up(5, assumptions=[{"code": "long", "message": "word " * 3000 + "last"}])
     text = " ".join(pdf_pages(result, record))
-    assert "\\u6771 end" in text
+    assert "東 end" in text
     assert "word last" in text
 
 
@@ -145,7 +163,7 @@ def test_odd_results_are_drawn_under_their_verdict(name):
     image = Image.open(io.BytesIO(render(result, "png", RECORD)))
     banner = "white" if result.verdict == "ok" else COLOURS[VERDICTS[result.verdict].tone]
     assert image.getpixel((5, 5)) == ImageColor.getrgb(banner)
-    assert "Spectrum, bin by bin" in " ".join(pdf_pages(result, Record()))
+    assert "Prepared by" in " ".join(pdf_pages(result, Record()))
 
 
 @pytest.mark.parametrize(

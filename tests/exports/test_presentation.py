@@ -33,8 +33,9 @@ def test_every_view_has_axes_that_hold_its_peak(contents, unmeasured, verdict, l
         unconstrained_bins=sorted(unmeasured & set(range(size))),
         **band,
     )
-    (views,) = present(result, RECORD).blocks("spectrum", Views)
-    for chart in views.charts.values():
+    drawn = present(result, RECORD).blocks("spectrum", Views)
+    assert len(drawn) == (intervals or verdict != "upper_limit")
+    for chart in (chart for views in drawn for chart in views.charts.values()):
         for scale in filter(None, [chart.x, chart.y, chart.other_y]):
             low, high = scale.limits
             assert (0 if scale.spacing == "log" else -np.inf) < low < high < np.inf
@@ -94,7 +95,7 @@ def test_spectra_without_a_common_axis_are_compared_by_their_integrals_alone(oth
     shown = overlay(made_up(), other, RECORD, RECORD)
     (note,) = shown.sections["spectra"].blocks
     assert cause in note.text
-    dose = "3.600 µSv/h\n3.240 to 4.320"
+    dose = "3.60 µSv/h\n3.24 to 4.32"
     assert shown.blocks("ratios", Table)[0].rows[0] == ["H*(10)", dose, dose, "1.00"]
 
 

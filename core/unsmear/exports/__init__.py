@@ -43,12 +43,15 @@ def render(result: "JobResult", format: str, record: Record) -> bytes:
 
 
 def _obstacle(result: "JobResult", format: str) -> str | None:
+    from unsmear.results.presentation.spectrum import has_figures
     from unsmear.results.result import Result
 
     if format not in MEDIA_TYPES:
         return f"must be one of {', '.join(MEDIA_TYPES)}"
     if not isinstance(result, Result):
         return None if format == "json" else "this job gave a detector, which only json can hold"
+    if format == "flu" and not has_figures(result):
+        return "nothing was detected, and without intervals there are no limits to give"
     if format == "flu" and result.edges is None:
         return "a .flu file holds one dimension only; ask for csv or json"
     if format == "flu" and result.energy_unit is None:

@@ -6,16 +6,23 @@ from typing import Literal
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 from PIL import Image
 
-from unsmear.exports.style import INK, MUTED, RULE, drawable
+from unsmear.exports.style import EAST_ASIAN, INK, MUTED, RULE, drawable, is_east_asian
 from unsmear.results.blocks import Scale
 from unsmear.results.wording import power_of_ten, typeset
 
 WIDTH = 7.0  # inches
 LEFT, RIGHT = 0.78, 6.88
+
+# Under a name of our own, since a system may have another cut of this typeface.
+_FAMILIES = ["DejaVu Sans", "Unsmear East Asian"]
+fontManager.ttflist.append(
+    FontEntry(str(EAST_ASIAN), name=_FAMILIES[1], weight=400, size="scalable")
+)
 
 
 def new_figure(height: float) -> Figure:
@@ -40,8 +47,10 @@ def new_axes(figure: Figure, left: float, bottom: float, width: float, height: f
 
 
 def as_plain(text: Text, size: float = 8, colour: str = INK) -> Text:
-    """So that a dollar sign in users' text starts no formula."""
+    """So that a dollar sign in users' text starts no formula, and every script has glyphs."""
     text.set(fontsize=size, color=colour, parse_math=False)
+    if any(map(is_east_asian, text.get_text())):
+        text.set_fontfamily(_FAMILIES)
     return text
 
 
@@ -56,11 +65,13 @@ def set_scale(axes: Axes, which: Literal["x", "y"], scale: Scale) -> None:
         axis.set_major_formatter(FuncFormatter(_decade))
     elif scale.spacing == "named":
         names = [drawable(name, 11) for name in scale.labels]
-        axis.set_ticks(range(len(names)), names, parse_math=False)
+        axis.set_ticks(range(len(names)), names)
         axis.grid(False)
-        if len(names) * (max(map(len, names)) + 1) > 125:
-            for label in axis.get_ticklabels():
-                label.set(rotation=40, ha="right", rotation_mode="anchor", size=6)
+        crowded = len(names) * (max(map(len, names)) + 1) > 143 * axes.get_position().width
+        for label in axis.get_ticklabels():
+            as_plain(label, 6 if crowded else 7)
+            if crowded:
+                label.set(rotation=40, ha="right", rotation_mode="anchor")
     else:
         whole = scale.spacing == "whole"
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=whole))

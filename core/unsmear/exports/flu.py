@@ -1,22 +1,20 @@
 """The spectrum for the programs of the UMG package."""
 
 from unsmear.formats.instruments.umg import write_flu
+from unsmear.results.presentation.spectrum import upper_limits
 from unsmear.results.record import Record
 from unsmear.results.result import Result
+
+_WARNINGS = {"poor_fit": "POOR FIT:", "upper_limit": "UPPER LIMIT in column 3, nothing detected:"}
 
 
 def write(result: Result, record: Record) -> bytes:
     assert result.edges is not None
+    contents, uncertainties = result.spectrum, result.bootstrap_std
+    if (limits := upper_limits(result)) is not None:
+        # The format cannot mark a figure as a limit, so the contents' column must hold none.
+        contents, uncertainties = 0 * contents, limits
     # The verdict leads, since the title is all the room there is, and readers cut it short.
-    title = [
-        "" if result.verdict == "ok" else result.verdict.replace("_", " ").upper() + ":",
-        f"Unsmear {result.provenance.version} {result.method}",
-        record.job_id or "",
-    ]
-    return write_flu(
-        result.edges,
-        result.spectrum,
-        result.bootstrap_std,
-        result.energy_unit,
-        " ".join(title).strip(),
-    )
+    origin = f"Unsmear {result.provenance.version} {result.method}"
+    title = " ".join(filter(None, [_WARNINGS.get(result.verdict), origin, record.job_id]))
+    return write_flu(result.edges, contents, uncertainties, result.energy_unit, title)

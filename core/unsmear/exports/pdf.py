@@ -18,7 +18,7 @@ from unsmear.results.wording import utc_time
 def write(result: Result, record: Record) -> bytes:
     shown = present(result, record)
     job = record.job_id or utc_time(record.ended_at)
-    footer = " · ".join(filter(None, [f"Unsmear {result.provenance.version}", job]))
+    footer = " · ".join(filter(None, [record.name, f"Unsmear {result.provenance.version}", job]))
     banner = shown.banners[0]
     warning = "" if banner.tone == "good" else banner.headline
     with DRAWING:
@@ -28,7 +28,7 @@ def write(result: Result, record: Record) -> bytes:
 
 
 def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
-    yield layout.text("Unfolding report", layout.BOLD, 19)
+    yield from layout.letterhead("Unfolding report", record.laboratory)
     yield layout.text(shown.origin, size=9, colour=MUTED)
     for banner in shown.banners:
         loud = banner.tone != "good"
@@ -40,7 +40,7 @@ def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
     for section in shown.sections.values():
         appendix += [block for block in section.blocks if block.placement == "appendix"]
         yield from _section(section.title, [b for b in section.blocks if b.placement != "appendix"])
-    yield layout.signatures("Prepared by, date", "Checked by, date")
+    yield layout.signatures("Prepared by", "Checked and approved by")
     for block in appendix:
         if isinstance(block, Table) and block.rows:
             yield from layout.heading(block.title, 60)

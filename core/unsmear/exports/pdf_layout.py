@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import groupby
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -25,7 +27,17 @@ from reportlab.platypus import (
 )
 
 from unsmear.exports.canvas import picture
-from unsmear.exports.style import FONTS, INK, MUTED, RULE, SHADE, drawable
+from unsmear.exports.style import (
+    EAST_ASIAN,
+    FONTS,
+    INK,
+    MUTED,
+    RULE,
+    SHADE,
+    drawable,
+    is_east_asian,
+)
+from unsmear.results.record import Laboratory
 
 Piece = Any  # A ReportLab flowable, which has no types.
 
@@ -55,7 +67,30 @@ def text(
     look = ParagraphStyle(
         "", fontName=font, fontSize=size, leading=1.35 * size, textColor=colour, **style
     )
-    return Paragraph(escape(drawable(content)), look)
+    runs = (
+        (other, escape("".join(run))) for other, run in groupby(drawable(content), is_east_asian)
+    )
+    markup = (f'<font name="{_east_asian()}">{run}</font>' if other else run for other, run in runs)
+    return Paragraph("".join(markup), look)
+
+
+@cache
+def _east_asian() -> str:
+    """The typeface is large, so only a report that needs it reads it."""
+    registerFont(TTFont(EAST_ASIAN.stem, str(EAST_ASIAN)))
+    return EAST_ASIAN.stem
+
+
+def letterhead(title: str, laboratory: Laboratory | None) -> list[Piece]:
+    """The title, and across from it who answers for the document."""
+    headline = text(title, BOLD, 19)
+    if laboratory is None:
+        return [headline]
+    address = filter(str.strip, laboratory.address.splitlines())
+    sender = [text(laboratory.name, BOLD, 9, alignment=TA_RIGHT)]
+    sender += [text(line, colour=MUTED, alignment=TA_RIGHT) for line in address]
+    rules = [("VALIGN", *_ALL, "TOP"), ("LEFTPADDING", *_ALL, 0), ("RIGHTPADDING", *_ALL, 0)]
+    return [Table([[headline, sender]], _widths([1, 1]), style=rules, splitInRow=1)]
 
 
 def note(content: str) -> Piece:
@@ -84,8 +119,8 @@ def banner(headline: str, detail: str, colour: str, loud: bool) -> Piece:
 
 
 def table(lines: Sequence[Sequence[str]], strong_rows: int) -> Piece:
-    """A heading row and figures. Columns share the width by the length of their longest cell."""
-    widths = _widths([min(max(map(len, cells)), 30) + 4 for cells in zip(*lines, strict=True)])
+    """A heading row and figures. Headings wrap between words, so that figures need not."""
+    widths = _widths([_column_width(cells) for cells in zip(*lines, strict=True)])
     cells = [
         [
             _cell(content, width, BOLD if row <= strong_rows else REGULAR, column > 0)
@@ -96,11 +131,12 @@ def table(lines: Sequence[Sequence[str]], strong_rows: int) -> Piece:
     rules = [
         *_CELL_RULES,
         ("FONT", (0, 0), (-1, strong_rows), BOLD, _SIZE, 1.35 * _SIZE),
+        ("VALIGN", (0, 0), (-1, 0), "BOTTOM"),
         ("ALIGN", (1, 0), (-1, -1), "RIGHT"),
         ("LINEBELOW", (0, 0), (-1, 0), 0.7, INK),
         ("ROWBACKGROUNDS", (0, 1), (-1, -1), [None, SHADE]),
     ]
-    return Table(cells, widths, style=rules, repeatRows=1)
+    return Table(cells, widths, style=rules, repeatRows=1, spaceBefore=3)
 
 
 def facts(rows: Iterable[tuple[str, str]], columns: int = 1, font: str = REGULAR) -> list[Piece]:
@@ -119,9 +155,17 @@ def facts(rows: Iterable[tuple[str, str]], columns: int = 1, font: str = REGULAR
 
 
 def signatures(*roles: str) -> Piece:
-    cells = [cell for role in roles for cell in (text(role, size=7, colour=MUTED), "")][:-1]
-    rules = [("LINEABOVE", (at, 0), (at, 0), 0.5, MUTED) for at in range(0, len(cells), 2)]
-    return Table([cells], _widths(([6, 1] * len(roles))[:-1]), style=rules, spaceBefore=16 * mm)
+    """For each role, lines to write a name, a date and a signature on."""
+    labels = ("Name", "", "Date", "", "Signature")
+    cells: list[list[Piece]] = []
+    rules: list[Any] = [("LEFTPADDING", *_ALL, 0), ("TOPPADDING", *_ALL, 1), ("NOSPLIT", *_ALL)]
+    for role in roles:
+        cells += [[text(role, BOLD)], [text(label, size=7, colour=MUTED) for label in labels]]
+        row = len(cells) - 1
+        rules += [("LINEABOVE", (at, row), (at, row), 0.5, MUTED) for at in (0, 2, 4)]
+        rules.append(("VALIGN", (0, row - 1), (0, row - 1), "TOP"))
+    heights = [14 * mm, 7 * mm] * len(roles)
+    return Table(cells, _widths([12, 1, 6, 1, 14]), heights, style=rules, spaceBefore=6 * mm)
 
 
 class Picture(Flowable):  # type: ignore[misc]
@@ -141,9 +185,11 @@ def document(pieces: list[Piece], title: str, footer: str, warning: str, colour:
     """Every page has the footer and the warning, since pages get parted."""
 
     def finish_page(canvas: Any, _template: Any) -> None:
+        line = text(drawable(footer, 140), size=6.5, colour=MUTED)
+        _, height = line.wrap(_WIDTH - 60, _MARGIN)
+        line.drawOn(canvas, _MARGIN, 10 * mm + 6.5 - height)
         canvas.setFont(REGULAR, 6.5)
         canvas.setFillColor(MUTED)
-        canvas.drawString(_MARGIN, 10 * mm, footer)
         canvas.drawRightString(_MARGIN + _WIDTH - 22, 10 * mm, f"Page {canvas.getPageNumber()}")
         canvas.doForm("page_count")
         canvas.setFont(BOLD, 8)
@@ -181,9 +227,17 @@ def _widths(shares: Sequence[float]) -> list[float]:
     return [_WIDTH * share / sum(shares) for share in shares]
 
 
+def _column_width(cells: Sequence[str]) -> float:
+    """Roughly, in digits."""
+    title, *figures = cells
+    longest = max(map(len, [*title.split(), *figures]), default=0)
+    return min(max(longest, len(title) / 2), 30) + 3
+
+
 def _cell(content: str, width: float, font: str, right: bool = False) -> Piece:
     """A plain string where it fits on one line, which is many times quicker to lay out."""
     line = drawable(content)
-    if stringWidth(line, font, _SIZE) <= width - 2 * _PADDING:
+    fits = stringWidth(line, font, _SIZE) <= width - 2 * _PADDING
+    if fits and not any(map(is_east_asian, line)):
         return line
     return text(content, font, alignment=TA_RIGHT if right else TA_LEFT)

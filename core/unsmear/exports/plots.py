@@ -59,7 +59,8 @@ def _draw_chart(axes: Axes, chart: Chart, x: Scale) -> None:
 
 
 def _draw_series(axes: Axes, series: Series) -> None:
-    x, y, interval, colour = series.x, series.y, series.interval, COLOURS[series.ink]
+    x, y, interval = series.x, series.y, series.interval
+    colour = series.colour or COLOURS[series.ink]
     name = drawable(series.name) if series.in_legend else ""
     if series.style == "steps":
         x, y = np.repeat(x, 2)[1:-1], np.repeat(y, 2)

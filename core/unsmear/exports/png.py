@@ -19,16 +19,20 @@ _FOOT, _HEAD = 0.15, 0.95  # inches
 
 def write(result: Result, record: Record) -> bytes:
     shown = present(result, record)
+    rows = [plots for name in ("fit", "spectrum") if (plots := _plots(shown, name))]
     with DRAWING:
-        figure = new_figure(_FOOT + 2 * ROW_HEIGHT + _HEAD)
+        figure = new_figure(_FOOT + len(rows) * ROW_HEIGHT + _HEAD)
         _draw_captions(figure, shown, record)
-        for row, name in enumerate(("fit", "spectrum")):
-            plots = [block for block in shown.sections[name].blocks if isinstance(block, Plot)]
+        for row, plots in enumerate(rows):
             draw_row(figure, _FOOT + row * ROW_HEIGHT, plots)
         image = picture(figure)
     content = io.BytesIO()
     image.save(content, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)
     return content.getvalue()
+
+
+def _plots(shown: Presentation, section: str) -> list[Plot]:
+    return [block for block in shown.sections[section].blocks if isinstance(block, Plot)]
 
 
 def _draw_captions(figure: Figure, shown: Presentation, record: Record) -> None:
@@ -46,7 +50,8 @@ def _draw_captions(figure: Figure, shown: Presentation, record: Record) -> None:
     caption(LEFT, top - 0.26, banner.headline, 11, colour).set_fontweight("bold")
     caption(RIGHT, top - 0.26, banner.fit_in_brief, 8, colour)
     for main in shown.key_figures[:1]:
-        line = f"{main.title}: {main.value} {main.unit} ({main.interval_name}: {main.interval})"
+        line = f"{main.title}: {main.value} {main.unit}"
+        line += f" ({main.interval_name}: {main.interval})" if main.interval else ""
         caption(LEFT, top - 0.6, drawable(line, 95), 8, INK)
     labels = ",  ".join(f"{key}: {value}" for key, value in record.labels.items())
     caption(LEFT, top - 0.8, drawable(labels, 100), 7.5, MUTED)

@@ -1,6 +1,7 @@
-"""The colours and the typeface of the plot and the report."""
+"""The colours and the typefaces of the plot and the report."""
 
 import threading
+import unicodedata
 from functools import cache
 from pathlib import Path
 
@@ -17,23 +18,33 @@ SHADE = "#f1f4f7"
 
 # DejaVu comes with Matplotlib, and covers the Latin, Greek and Cyrillic scripts.
 FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
+# Chinese, Japanese and Korean. It has TrueType outlines, the only kind that ReportLab embeds.
+EAST_ASIAN = Path(__file__).parents[1] / "data" / "fonts" / "DroidSansFallback.ttf"
 
 DRAWING = threading.Lock()
 """Matplotlib and ReportLab both keep state in their fonts, which all threads share."""
 
 
 def drawable(text: str, most: int | None = None) -> str:
-    """Text for the typeface. What it lacks is spelled out, since an empty box would lose it."""
-    glyphs = _glyphs()
-    line = "".join(c if ord(c) in glyphs else escaped(c) for c in printable(text))
+    """What both typefaces lack is spelled out, since an empty box would lose it."""
+    line = "".join(
+        c if c in _western() or is_east_asian(c) else escaped(c)
+        for c in printable(unicodedata.normalize("NFC", text))
+    )
     return line if most is None else shortened(line, most)
 
 
+def is_east_asian(character: str) -> bool:
+    """Whether only the second typeface has it."""
+    return character not in _western() and character in _characters(EAST_ASIAN)
+
+
 @cache
-def _glyphs() -> frozenset[int]:
-    regular, bold = (
-        FT2Font(str(FONTS / name)).get_charmap()
-        for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf")
-    )
+def _western() -> frozenset[str]:
+    return _characters(FONTS / "DejaVuSans.ttf") & _characters(FONTS / "DejaVuSans-Bold.ttf")
+
+
+@cache
+def _characters(font: Path) -> frozenset[str]:
     # ReportLab maps no character beyond the basic plane back to text.
-    return frozenset(code for code in regular.keys() & bold.keys() if code <= 0xFFFF)
+    return frozenset(chr(code) for code in FT2Font(str(font)).get_charmap() if code <= 0xFFFF)

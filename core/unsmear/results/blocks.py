@@ -53,7 +53,7 @@ class Table(Block):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
-    style: Literal["plain", "first_stressed", "percentages"] = "plain"
+    style: Literal["plain", "first_stressed"] = "plain"
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,8 @@ class Series:
     interval_name: str = ""
     in_legend: bool = True
     dashed: bool = False
+    colour: str | None = None
+    """In place of the ink's, where there are more curves than inks."""
 
 
 @dataclass(frozen=True)

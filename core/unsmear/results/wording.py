@@ -4,20 +4,41 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sized
 from datetime import UTC, datetime
+from decimal import ROUND_CEILING, ROUND_HALF_EVEN, Decimal
 
 _PLAIN, _RAISED = "-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"
 _RAISE, _LOWER = str.maketrans(_PLAIN, _RAISED), str.maketrans(_RAISED, _PLAIN)
+_MOST_DIGITS = 12
 
 
 def rounded(value: float, digits: int = 4) -> str:
     """To significant digits, with a power of ten only where the plain form is long."""
-    if value == 0:
-        return "0"
-    scientific = f"{value:.{digits - 1}e}"
-    exponent = int(scientific.partition("e")[2])
-    if -4 < exponent < 6:
-        return typeset(f"{float(scientific):.{max(digits - 1 - exponent, 0)}f}")
-    return typeset(scientific)
+    return _to_place(value, _last_place(value, digits), ROUND_HALF_EVEN) if value else "0"
+
+
+def to_uncertainty(value: float, uncertainty: float | None, way: str = ROUND_HALF_EVEN) -> str:
+    """Down to the place of the uncertainty's second digit; without one, to four digits."""
+    place = _last_place(uncertainty, 2) if uncertainty else _last_place(value, 4)
+    finest = _last_place(value, _MOST_DIGITS)
+    return _to_place(value, max(place, finest), way) if value else "0"
+
+
+def limit(value: float) -> str:
+    """To two digits and never down, so that it remains an upper limit."""
+    return to_uncertainty(value, value, ROUND_CEILING)
+
+
+def _last_place(value: float, digits: int) -> int:
+    """The power of ten of the last of so many significant digits."""
+    return int(f"{value:.{digits - 1}e}".partition("e")[2]) - digits + 1
+
+
+def _to_place(value: float, place: int, way: str) -> str:
+    # Fifteen digits leave out the noise of a change of unit, which must not round a limit up.
+    figure = Decimal(f"{value:.15g}").quantize(Decimal(1).scaleb(place), way)
+    if figure.is_zero():
+        return f"{abs(figure):f}" if -7 < place < 0 else "0"
+    return typeset(f"{figure:f}" if -4 < figure.adjusted() < 6 else f"{figure:e}")
 
 
 def exact(value: float) -> str:
@@ -26,9 +47,8 @@ def exact(value: float) -> str:
     return typeset(f"{value:.0f}" if whole else f"{value:.6g}")
 
 
-def span(low: float, high: float) -> str:
-    """A lower end that lies past the upper end's last digit is rounded down to zero."""
-    return f"{rounded(0 if 0 < low < 1e-4 * high else low)} to {rounded(high)}"
+def span(low: float, high: float, uncertainty: float | None) -> str:
+    return f"{to_uncertainty(low, uncertainty)} to {to_uncertainty(high, uncertainty)}"
 
 
 def typeset(figure: str) -> str:

@@ -3,12 +3,8 @@
 from unsmear.results.blocks import Block, Chart, Facts, Note, Presentation, Section
 from unsmear.results.presentation.bins import correlations, spectrum_section
 from unsmear.results.presentation.fit import fit_section
-from unsmear.results.presentation.integrals import (
-    bounds_section,
-    budget_section,
-    integrals_section,
-    key_figures,
-)
+from unsmear.results.presentation.integrals import integrals_section, key_figures
+from unsmear.results.presentation.uncertainty import bounds_section, budget_section
 from unsmear.results.presentation.verdict import verdict_banner
 from unsmear.results.record import Record
 from unsmear.results.result import JobResult, Provenance, Result
@@ -29,8 +25,8 @@ def present(result: JobResult, record: Record, in_full: str | None = None) -> Pr
         sections = {
             "integrals": integrals_section(result),
             "spectrum": spectrum_section(result, in_full == "spectrum"),
-            "bounds": bounds_section(result),
             "budget": budget_section(result),
+            "bounds": bounds_section(result),
             "fit": fit_section(result.fit, in_full == "fit"),
             "assumptions": assumed,
             "diagnostics": _diagnostics(result, in_full == "diagnostics"),
@@ -57,6 +53,7 @@ def origin(result: JobResult) -> str:
 
 def _filing(provenance: Provenance, record: Record) -> list[tuple[str, str]]:
     job = {
+        "Project": record.project,
         "Job": record.job_id,
         "Submitted": utc_time(record.created_at),
         "Completed": utc_time(record.ended_at),

@@ -4,10 +4,25 @@ import numpy as np
 
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats
-from unsmear.results.blocks import Block, CellMap, Correlations, Ink, Section, Table
-from unsmear.results.presentation.spectrum import Curve, spectrum_views, upper_limits, with_gaps
+from unsmear.results.blocks import Block, CellMap, Correlations, Ink, Note, Section, Table
+from unsmear.results.presentation.spectrum import (
+    NO_FIGURES,
+    Curve,
+    has_figures,
+    spectrum_views,
+    upper_limits,
+    with_gaps,
+)
 from unsmear.results.result import Result, correlation_of
-from unsmear.results.wording import interval_name, rounded, span, titled, with_unit
+from unsmear.results.wording import (
+    interval_name,
+    limit,
+    rounded,
+    span,
+    titled,
+    to_uncertainty,
+    with_unit,
+)
 
 _MOST_LISTED_BINS = 200
 _MOST_DRAWN_BINS = 1000  # Along the side of a matrix, which no screen resolves further.
@@ -19,7 +34,9 @@ def spectrum_section(result: Result, in_full: bool) -> Section:
     if result.verdict == "poor_fit":
         name, ink = "Spectrum (poor fit)", "bad"
     if result.verdict == "upper_limit":
-        name, ink = "Spectrum (not detected)" if result.ci_high is None else "Upper limit", "warn"
+        name, ink = "Upper limit", "warn"
+    if not has_figures(result):
+        return Section("Spectrum", [Note(NO_FIGURES, "warn")])
     curve = Curve(result, name, ink, interval_name(result.ci_alpha))
     views = spectrum_views([curve], result.unit)
     return Section("Spectrum", [*_cell_map(result), views, _bin_table(result, in_full)])
@@ -49,16 +66,22 @@ def _bin_table(result: Result, in_full: bool) -> Table:
     size, places, unit = len(result.spectrum), bin_places(result), result.energy_unit
     titles = {"edge_low": with_unit("From", unit), "edge_high": with_unit("To", unit)}
     headings = ["Bin", *(titles.get(name, titled(name)) for name in places)]
-    headings.append(with_unit("Content", result.unit))
     low, high, upper = result.ci_low, result.ci_high, upper_limits(result)
-    if high is not None:
+    headings.append(with_unit("Content" if upper is None else "Upper limit", result.unit))
+    if high is not None and upper is None:
         headings.append(interval_name(result.ci_alpha))
     unmeasured = set(result.unconstrained_bins)
 
     def row(at: int) -> list[str]:
-        figures = [rounded(result.spectrum[at]) if upper is None else f"< {rounded(upper[at])}"]
-        if low is not None and high is not None:
-            figures.append(span(low[at], high[at]))
+        content = result.spectrum[at]
+        if upper is not None:
+            figures = [f"< {limit(upper[at])}"]
+        elif low is None or high is None:
+            figures = [rounded(content)]
+        else:
+            # A quarter of the interval is about a deviation, and has no long tail.
+            step = (high[at] - low[at]) / 4
+            figures = [to_uncertainty(content, step), span(low[at], high[at], step)]
         if at in unmeasured:
             figures = ["not measured", ""][: len(figures)]
         return [str(at), *(rounded(column[at]) for column in places.values()), *figures]
@@ -75,6 +98,8 @@ def _bin_table(result: Result, in_full: bool) -> Table:
 
 
 def correlations(result: Result, in_full: bool) -> list[Block]:
+    if result.verdict == "upper_limit":
+        return []
     size, factor = len(result.spectrum), result.covariance_factor
     finest = -(-size // _MOST_DRAWN_BINS)
     step = finest if in_full else -(-size // limits.MAX_INLINE_CORRELATION)

@@ -6,7 +6,13 @@ from unsmear.axes.units import axis_factor
 from unsmear.results.blocks import Block, Ink, Note, Presentation, Section, Table
 from unsmear.results.presentation import origin
 from unsmear.results.presentation.integrals import integral_rows
-from unsmear.results.presentation.spectrum import Curve, spectrum_views
+from unsmear.results.presentation.spectrum import (
+    NO_FIGURES,
+    Curve,
+    has_figures,
+    spectrum_views,
+    upper_limits,
+)
 from unsmear.results.presentation.verdict import VERDICTS, verdict_banner
 from unsmear.results.record import Record
 from unsmear.results.result import Result
@@ -29,12 +35,15 @@ def _spectra(a: Result, b: Result, names: tuple[str, str]) -> list[Block]:
         return [Note("These results have different cells, so they cannot be overlaid.", "warn")]
     if bool(a.energy_unit) != bool(b.energy_unit):
         return [Note("Only one result states its energy unit, so they share no axis.", "warn")]
+    if not (has_figures(a) and has_figures(b)):
+        return [Note(NO_FIGURES, "warn")]
     same_unit = a.unit == b.unit
 
     def curve(result: Result, name: str, ink: Ink) -> Curve:
         if result.verdict != "ok":
             name += f" ({VERDICTS[result.verdict].name.lower()})"
-        share = 1 if same_unit else 1 / (result.spectrum.sum() or 1)
+        limits = upper_limits(result)
+        share = 1 if same_unit else 1 / ((result.spectrum if limits is None else limits).sum() or 1)
         to_a = axis_factor("energy_unit", result.energy_unit, a.energy_unit)
         return Curve(result, name, ink, content_factor=share, energy_factor=to_a)
 

@@ -12,6 +12,7 @@ from unsmear.results.result import Result
 from unsmear.results.wording import with_unit
 
 _LETHARGY, _BIN = "Per lethargy", "Per bin"
+NO_FIGURES = "Nothing was detected, and without intervals there are no limits to give."
 
 
 class Curve(NamedTuple):
@@ -35,6 +36,11 @@ class Curve(NamedTuple):
 def upper_limits(result: Result) -> Floats | None:
     """The upper ends of the intervals, if they are to be shown in place of the contents."""
     return result.ci_high if result.verdict == "upper_limit" else None
+
+
+def has_figures(result: Result) -> bool:
+    """Where nothing was detected, what was fitted is noise, and only limits may be shown."""
+    return result.verdict != "upper_limit" or result.ci_high is not None
 
 
 def with_gaps(result: Result, contents: Floats) -> Floats:
@@ -101,7 +107,7 @@ def _steps(curve: Curve, view: str, log_x: bool) -> Series:
         np.exp(lethargy_axis(edges)) if log_x else edges,
         shown(result.spectrum if limits is None else limits),
         curve.ink,
-        None if low is None or high is None else (shown(low), shown(high)),
+        None if low is None or high is None else (shown(low * (limits is None)), shown(high)),
         curve.interval_name,
         dashed=limits is not None,
     )
