@@ -9,9 +9,11 @@ from unsmear import Detector, Measurement, Simulation, Spectrum, unfold
 from unsmear.foundation.assumptions import MEANINGS
 from unsmear.foundation.models import Frozen, Input
 from unsmear.inference.budget import SOURCES
+from unsmear.inputs.measurement import Repeat
 from unsmear.inputs.options import UnfoldingOptions, WeightingCurve
 from unsmear.inputs.request import UnfoldingRequest
 from unsmear.likelihood.goodness import Fit
+from unsmear.likelihood.readings import BackgroundRow, ReadingRow
 from unsmear.methods.registry import METHODS
 from unsmear.quantities.doses import DOSES
 from unsmear.results.result import DetectorResult, Integral, Provenance, Result
@@ -48,6 +50,7 @@ def _requests() -> Iterator[str]:
     yield _fields("Every input", Input)
     yield _fields("Detector", Detector, Input)
     yield _fields("Measurement", Measurement, Input)
+    yield _fields("Each of a measurement's `repeats`", Repeat)
     yield _fields("Simulation", Simulation, Input)
     yield _fields("Start spectrum", Spectrum, Input)
     yield _fields("Options of every unfolding method", UnfoldingOptions)
@@ -61,6 +64,8 @@ def _requests() -> Iterator[str]:
 def _results() -> Iterator[str]:
     yield _fields("Result", Result)
     yield _fields("`fit`", Fit)
+    yield _fields("Each of the `readings`", ReadingRow)
+    yield _fields("Each of a reading's `backgrounds`", BackgroundRow)
     yield _fields("Each of the `integrals`", Integral)
     doses = [
         (name, dose.title, ", ".join(dose.tables), dose.unit, dose.source)

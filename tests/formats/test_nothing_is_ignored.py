@@ -5,9 +5,7 @@ import pytest
 
 import unsmear
 from unsmear import InputError
-from unsmear.foundation.packing import pack
 from unsmear.inputs.measurement import Measurement
-from unsmear_worker import records
 
 COUNTS = {"3in": 5300.0, "5in": 18400.0, "10in": 17200.0, "18in": 3400.0}
 TEXTS = {
@@ -132,16 +130,6 @@ def test_the_unused_part_of_a_background_is_named(background, named):
 def test_times_that_are_swapped_are_refused():
     with pytest.raises(InputError, match="live_time: is longer"):
         Measurement.parse({"counts": COUNTS, "live_time": 700, "real_time": 600})
-
-
-def test_a_backgrounds_monitor_is_refused_but_a_stored_one_still_opens():
-    fields = {"counts": COUNTS, "monitor": 9.0, "background": {"counts": 5.0, "monitor": 3.0}}
-    with pytest.raises(InputError, match=r"background\.monitor"):
-        Measurement.parse(fields)
-    stored = records.open_input("measurement", pack(fields))
-    assert stored.model_dump(exclude_none=True) == fields
-    with pytest.raises(InputError, match=r"measurement\.background\.monitor"):
-        unsmear.unfold("gsf", stored)
 
 
 def test_events_in_another_unit_than_their_simulation_are_refused(upload):

@@ -74,6 +74,7 @@ MEANINGS = {
         "events_beyond_axis": "Events beyond the detector's measured axis were left out.",
         "no_dose": "The detector lacks the particle or a unit that a dose needs.",
         "rates_without_uncertainties": "The response's uncertainty is the rates' only error.",
+        "repeats_scatter": "Repeated readings scatter more than their uncertainties allow.",
         "response_rebinned": "The response was shared among the measurement's channels.",
         "zero_outside_true_range": "The spectrum was taken to be zero outside `true_range`.",
     },

@@ -7,6 +7,9 @@ MAX_EVENT_VALUES = 50_000_000  # events × dimensions, in one list
 MAX_DIMENSIONS = 6
 MAX_INPUTS = 64
 MAX_UNCERTAIN_BINS = 2_000  # of a start spectrum that states its uncertainty
+MAX_CORRELATED_CHANNELS = 500  # of a measurement that states a covariance
+MAX_REPEATS = 100
+MAX_BACKGROUNDS = 32
 MAX_SPLINES = 2_000
 MAX_ITERATIONS = 1_000_000
 MAX_REPLICATES = 100_000
@@ -27,5 +30,7 @@ MAX_COUNTS = 1e18
 
 # Above this many, channels are slices of one pulse-height axis, not separate counters.
 MAX_FEW_CHANNELS = 32
+# A result lists the readings of up to this many separate counters, and else their sum.
+MAX_LISTED_READINGS = 200
 # A result's JSON holds the correlation matrix up to this many bins.
 MAX_INLINE_CORRELATION = 200

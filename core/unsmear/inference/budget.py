@@ -3,7 +3,7 @@
 import numpy as np
 
 from unsmear.foundation.arrays import Floats
-from unsmear.likelihood.model import ForwardModel
+from unsmear.likelihood.model import LEAST_VARIANCE, ForwardModel
 
 SOURCES = {
     "counting": "The Poisson noise of the counts, or the uncertainties stated for the readings. "
@@ -20,6 +20,10 @@ SOURCES = {
     "blur": "The uncertainty of the blur along that axis, from `resolution_uncertainty`.",
     "simulation": "The statistical noise of the simulation. More simulated events lower it.",
     "fakes": "The uncertainty of the number of fakes, from `fake_uncertainty`.",
+    "monitor": "The uncertainty of the monitor's readings, from `monitor_uncertainty`.",
+    "corrections": "The uncertainty of the correction factors, from `correction_uncertainty`.",
+    "background_scale": "The uncertainty of the backgrounds' scales, from `scale_uncertainty`.",
+    "repeats": "What repeated readings scatter by, beyond their other uncertainties.",
 }
 _ALWAYS_LISTED = 6
 
@@ -29,13 +33,18 @@ def explained_variances(
 ) -> dict[str, Floats]:
     """By source, for quantities that change with the counts by each column of ``follows``."""
     observation = model.observation
-    poisson = np.maximum(signal + observation.offset - observation.background_variance, 0)
+    background = observation.background_variance * observation.independent
+    poisson = np.maximum((signal + observation.offset) * observation.independent - background, 0)
+    scatter = model.scatter(signal, contents)
+    if model.uncertain_backgrounds:
+        others = sum((variances for _, variances in scatter), background)
+        poisson = np.maximum(model.noise(signal, contents, LEAST_VARIANCE).variances - others, 0)
     independent = [
         ("counting", poisson * ~observation.noise_is_response),
-        ("background", observation.background_variance),
+        ("background", background),
         ("response", poisson * observation.noise_is_response),
         ("misfit", misfit),
-        *model.scatter(signal, contents),
+        *scatter,
     ]
     found: dict[str, Floats] = {}
     squares = follows**2

@@ -66,6 +66,8 @@ def field_posterior(
 
     signal, misfit = np.maximum(model.net, 0), np.zeros(len(model.net))
     contents, settled = np.zeros(len(space.bins)), observation.counts.min() > _MANY_COUNTS
+    # So would an error that scales many channels at once, if its size came from their readings.
+    settled &= not model.has_fitted_factors
     restarted = False
     while True:
         noise = model.noise(signal, contents, 1.0, misfit)

@@ -32,6 +32,12 @@ def _check_relative(values: ChannelValues) -> ChannelValues:
     return values
 
 
+def _check_factors(values: ChannelValues) -> ChannelValues:
+    if (flat_values(values) < limits.MIN_MAGNITUDE).any():
+        raise ValueError("must be above zero")
+    return values
+
+
 def _plain_particle(name: str) -> str:
     lower = name.strip().lower()
     return "neutron" if lower in {"neutron", "neutrons"} else name
@@ -44,6 +50,7 @@ def plain_area(unit: str) -> str:
 Particle = Annotated[Name, AfterValidator(_plain_particle)]
 Relative = Annotated[float, Field(ge=0, le=1)]
 RelativeUncertainty = Annotated[PerChannel, AfterValidator(_check_relative)]
+Factors = Annotated[PerChannel, AfterValidator(_check_factors)]
 
 
 class Detector(Input):

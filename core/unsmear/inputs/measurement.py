@@ -1,29 +1,85 @@
 """What was measured: counts, corrected counts, rates or single events."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import JsonValue, model_validator
+from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import (
     ChannelValues,
     Events,
+    Floats,
+    Matrix,
     PerChannel,
     PerChannelWithGaps,
     Vector,
     flat_values,
     require_increasing,
 )
-from unsmear.foundation.errors import InputError
-from unsmear.foundation.models import Input, Name, NonNegative, Summary
+from unsmear.foundation.errors import InputError, input_errors
+from unsmear.foundation.models import Input, Model, Name, NonNegative, Summary, Text
+from unsmear.inputs.covariance import check_covariance
+from unsmear.inputs.detector import RelativeUncertainty
 from unsmear.inputs.simulation import check_events, check_weights, describe_events
 
 Kind = Literal["counts", "net_counts", "rates", "events"]
 _KINDS: tuple[Kind, ...] = ("counts", "net_counts", "rates", "events")
 _TIME_ROUNDING = 0.05
-_COMPANIONS = ("uncertainties", "live_time", "real_time", "monitor")
+_COMPANIONS = ("uncertainties", "live_time", "real_time", "monitor", "dead_time", "corrections")
+# A result reports a background's scale under its name, beside these.
+_OTHER_NUISANCES = {
+    "background",
+    "calibration",
+    "corrections",
+    "fakes",
+    "gain",
+    "monitor",
+    "outside_range",
+    "resolution",
+}
+
+
+def _check_scale(size: float) -> float:
+    if size > 1:
+        raise ValueError("is relative, so it must not exceed 1: write 0.2 for 20%, or 'free'")
+    return size
+
+
+Labels = Annotated[dict[Name, Text], Field(max_length=limits.MAX_LABELS)]
+ScaleUncertainty = Annotated[
+    Annotated[NonNegative, AfterValidator(_check_scale), Tag("<number>")]
+    | Annotated[Literal["free"], Tag("<word>")],
+    Discriminator(lambda value: "<word>" if isinstance(value, str) else "<number>"),
+]
+
+
+class Repeat(Model):
+    """A further exposure of some of the channels. It takes over what it does not state."""
+
+    counts: PerChannel | None = None
+    """If the first exposure has `counts`."""
+    net_counts: PerChannel | None = None
+    """If the first has `net_counts`."""
+    rates: PerChannel | None = None
+    """If the first has `rates`."""
+    uncertainties: PerChannelWithGaps | None = None
+    """Needed if the first has them."""
+    live_time: PerChannel | None = None
+    """Seconds."""
+    real_time: PerChannel | None = None
+    """Seconds on the clock. It is not taken over."""
+    dead_time: PerChannel | None = None
+    """Seconds per count."""
+    monitor: PerChannel | None = None
+    """Needed if the first has one."""
+    monitor_uncertainty: RelativeUncertainty | None = None
+    """Relative, and independent of the other exposures'."""
+    corrections: PerChannel | None = None
+    """A factor on each net reading."""
+    measured_at: datetime | None = None
+    """When this exposure began. It is not taken over."""
 
 
 class Reading(Input):
@@ -39,6 +95,9 @@ class Reading(Input):
     """Measured values, not binned: a number each, or a list in several dimensions."""
     uncertainties: PerChannelWithGaps | None = None
     """Standard uncertainties of `net_counts` or `rates`. Null or zero leaves a channel out."""
+    covariance: Matrix | None = None
+    """Of `net_counts` or `rates`, in place of `uncertainties`: in their unit squared, with its
+    rows in the order in which they are written."""
     weights: Vector | None = None
     """A weight for each of the `events`."""
     n_lost: NonNegative | None = None
@@ -47,10 +106,27 @@ class Reading(Input):
     """Seconds."""
     real_time: PerChannel | None = None
     """Seconds on the clock, from which the dead time is reported."""
+    dead_time: PerChannel | None = None
+    """Seconds per count, non-paralysable. `live_time` is then the time for which the counter ran.
+    The channels of a spectrometer share one counter, so their total rate decides."""
     monitor: PerChannel | None = None
     """A monitor's reading during each exposure. The result is then per monitor unit."""
+    monitor_uncertainty: RelativeUncertainty | None = None
+    """Relative. If this and `monitor` are one number each, all channels share the error.
+    Otherwise each reading has its own."""
     monitor_unit: Name | None = None
     """What the monitor counts."""
+    corrections: PerChannel | None = None
+    """A factor on each net reading, such as for distance or air attenuation. A map may leave out
+    the channels that need none."""
+    correction_uncertainty: RelativeUncertainty | None = None
+    """Relative. If this and `corrections` are one number each, all channels share the error.
+    Otherwise each channel has its own."""
+    repeats: Annotated[list[Repeat], Field(max_length=limits.MAX_REPEATS)] | None = None
+    """Further exposures of the same spheres. They are combined, and their scatter is checked."""
+    scale_uncertainty: ScaleUncertainty | None = None
+    """Only in a background: the relative uncertainty of its normalisation, or `free` to leave
+    that to the fit. Without it, the background is subtracted as it stands."""
     channel_edges: Vector | None = None
     """The measured axis, if it is not the detector's."""
     channel_unit: Name | None = None
@@ -68,6 +144,20 @@ class Reading(Input):
         values: ChannelValues = getattr(self, self.kind)
         return values
 
+    def exposures(self) -> list["Reading"]:
+        """Itself without its repeats, and then each of those as a reading of its own."""
+        if not self.repeats:
+            return [self]
+        first = {name: getattr(self, name) for name in Reading.model_fields} | {"repeats": None}
+        shared = first | dict.fromkeys((*_KINDS, "real_time", "measured_at"))
+        stated = [{k: v for k, v in each if v is not None} for each in self.repeats]
+        return [Reading.model_construct(**each) for each in (first, *(shared | s for s in stated))]
+
+    @property
+    def allows_for_dead_time(self) -> bool:
+        """Whether its values or its live time are corrected for dead time already."""
+        return self.net_counts is not None or bool((self._dead_time_fractions() > 0).any())
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         given = [kind for kind in _KINDS if getattr(self, kind) is not None]
@@ -80,6 +170,8 @@ class Reading(Input):
         self._check_signs()
         self._check_forms()
         self._check_dead_time()
+        self._check_covariance()
+        self._check_repeats()
         if self.events is not None:
             check_events("events", self.events)
             check_weights(self.weights, len(self.events))
@@ -92,11 +184,12 @@ class Reading(Input):
             raise InputError(
                 "live_time", "'rates' are per second already; drop it or give 'counts'"
             )
-        if self.net_counts is not None and self.uncertainties is None:
+        if self.net_counts is not None and self.uncertainties is None and self.covariance is None:
             raise InputError("uncertainties", "'net_counts' need their uncertainties")
-        if self.uncertainties is not None and self.kind in {"counts", "events"}:
+        stated = "uncertainties" if self.covariance is None else "covariance"
+        if getattr(self, stated) is not None and self.kind in {"counts", "events"}:
             raise InputError(
-                "uncertainties",
+                stated,
                 f"'{self.kind}' have Poisson errors; use 'net_counts' or 'rates' to state your own",
             )
         if self.weights is not None and self.events is None:
@@ -112,7 +205,7 @@ class Reading(Input):
             if given is None:
                 continue
             numbers = flat_values(given)
-            may_be_zero = field in {"counts", "uncertainties"}
+            may_be_zero = field in {"counts", "uncertainties", "dead_time"}
             wrong = (numbers < (0 if may_be_zero else limits.MIN_MAGNITUDE)).nonzero()[0]
             if wrong.size:
                 channel = list(given)[wrong[0]] if isinstance(given, dict) else wrong[0]
@@ -148,27 +241,63 @@ class Reading(Input):
             )
 
     def _check_dead_time(self) -> None:
-        fractions = self._dead_time_fraction()
-        values = list(fractions.values()) if isinstance(fractions, dict) else fractions or 0
         # Analysers round the two times differently.
-        if np.min(np.asarray(values, float), initial=0) < -_TIME_ROUNDING:
+        if self.real_time is not None and (self._dead_time_fractions() < -_TIME_ROUNDING).any():
             raise InputError("live_time", "is longer than the 'real_time'; are the two swapped?")
+        if self.dead_time is not None and self.allows_for_dead_time:
+            cause = "a 'live_time' below the 'real_time' allows for it already"
+            cause = cause if self.net_counts is None else "'net_counts' are corrected already"
+            raise InputError("dead_time", f"would be applied twice, since {cause}")
+
+    def _check_covariance(self) -> None:
+        if self.covariance is None:
+            return
+        if self.uncertainties is not None:
+            raise InputError("covariance", "stands in place of 'uncertainties'; give only one")
+        size = flat_values(self.values).size
+        check_covariance(self.covariance, size, "channels", limits.MAX_CORRELATED_CHANNELS)
+
+    def _check_repeats(self) -> None:
+        if not self.repeats:
+            return
+        for field in ("events", "covariance", "n_lost"):
+            if getattr(self, field) is not None:
+                raise InputError("repeats", f"do not go with '{field}'; use 'inputs' instead")
+        for index, exposure in enumerate(self.exposures()[1:]):
+            with input_errors(f"repeats.{index}"):
+                for field in (*_KINDS[:3], "uncertainties", "monitor", "live_time"):
+                    first, own = getattr(self, field), getattr(self.repeats[index], field)
+                    if first is None and own is not None:
+                        raise InputError(field, "is not stated for the first exposure")
+                    if first is not None and own is None and field != "live_time":
+                        raise InputError(field, "is needed, since the first exposure has it")
+                exposure.replace()
 
     def unused_fields(self) -> dict[str, str]:
         """The fields that are given but have no effect on any unfolding, each with the reason."""
         unused = {}
         if self.real_time is not None and self.live_time is None:
             unused["real_time"] = "only a 'live_time' turns counts into rates"
+        if self.monitor_uncertainty is not None and self.monitor is None:
+            unused["monitor_uncertainty"] = "there is no 'monitor'"
         if self.channel_unit and self.channel_edges is None and self.events is None:
             unused["channel_unit"] = "there are no 'channel_edges' or 'events' that it could be of"
         return unused
 
     def summary(self) -> Summary:
         """Every field, with an event list reduced to its size and range, and the dead time."""
-        fields = self.model_dump(mode="json", exclude={"events", "weights", "background"})
+        long = {"events", "weights", "covariance", "background", "backgrounds"}
+        fields = self.model_dump(mode="json", exclude=long)
+        if self.covariance is not None:
+            fields["covariance_shape"] = list(self.covariance.shape)
         if self.events is not None:
             fields |= describe_events(self.events)
         return fields | {"dead_time_fraction": self._dead_time_fraction()}
+
+    def _dead_time_fractions(self) -> Floats:
+        fractions = self._dead_time_fraction()
+        values = list(fractions.values()) if isinstance(fractions, dict) else fractions or 0
+        return np.asarray(values, float)
 
     def _dead_time_fraction(self) -> JsonValue:
         live, real = self.live_time, self.real_time
@@ -186,36 +315,54 @@ class Measurement(Reading):
     """An exposure, with exactly one of `counts`, `net_counts`, `rates` and `events`."""
 
     background: Reading | None = None
-    """A run without the source, scaled by the ratio of live times. It may be all zero."""
+    """A run without the source, or behind a shadow cone. It is scaled by the ratio of the monitors
+    if it has a `monitor`, and else by that of the live times. It may be all zero."""
+    backgrounds: Annotated[dict[Name, Reading], Field(max_length=limits.MAX_BACKGROUNDS)] | None = (
+        None
+    )
+    """Several such backgrounds, by name. All are subtracted."""
+    labels: Labels | None = None
+    """In a batch, added to the batch's labels for this measurement's job."""
+
+    def named_backgrounds(self) -> list[tuple[str, str, Reading]]:
+        """Each background's name, its path in the measurement, and the background."""
+        found = [] if self.background is None else [("background", "background", self.background)]
+        named = (self.backgrounds or {}).items()
+        return found + [(name, f"backgrounds.{name}", run) for name, run in named]
 
     @model_validator(mode="after")
-    def _check_something_was_counted(self) -> Self:
-        nothing = self.counts is not None and not flat_values(self.counts).any()
-        if nothing and self.background is None:
+    def _check_measurement(self) -> Self:
+        if self.counts is not None and not self.named_backgrounds():
+            counted = (flat_values(each.values).any() for each in self.exposures())
+            if not any(counted):
+                raise InputError(
+                    "counts",
+                    "there are no counts at all; add the 'background' to get an upper limit",
+                )
+        if self.scale_uncertainty is not None:
             raise InputError(
-                "counts", "there are no counts at all; add the 'background' to get an upper limit"
+                "scale_uncertainty",
+                "belongs to a background; for the readings, give 'correction_uncertainty'",
             )
-        self.check_background()
+        for name in _OTHER_NUISANCES.intersection(self.backgrounds or ()):
+            if name != "background" or self.background is not None:
+                raise InputError(
+                    f"backgrounds.{name}", "is the name of another nuisance; choose a different one"
+                )
         return self
 
-    def check_background(self) -> None:
-        if self.background is not None and self.background.monitor is not None:
-            raise InputError(
-                "background.monitor",
-                "a background is scaled by the ratio of live times, and not yet by a monitor of "
-                "its own; scale it by the ratio of the monitors yourself, and drop this field",
-            )
-
     def unused_fields(self) -> dict[str, str]:
-        unused = super().unused_fields()
-        if self.background is None:
-            if self.monitor is not None and self.live_time is not None:
-                unused["live_time"] = "the result is per unit of the monitor"
-            return unused
-        if self.background.n_lost is not None:
-            unused["background.n_lost"] = "only a background's detected events are subtracted"
-        return unused | {f"background.{k}": v for k, v in self.background.unused_fields().items()}
+        unused, backgrounds = super().unused_fields(), self.named_backgrounds()
+        timed = self.dead_time is not None or any(run.monitor is None for *_, run in backgrounds)
+        if self.monitor is not None and self.live_time is not None and not timed:
+            unused["live_time"] = "the result is per unit of the monitor"
+        for _, path, run in backgrounds:
+            if run.n_lost is not None:
+                unused[f"{path}.n_lost"] = "only a background's detected events are subtracted"
+            unused |= {f"{path}.{field}": why for field, why in run.unused_fields().items()}
+        return unused
 
     def summary(self) -> Summary:
         background = None if self.background is None else self.background.summary()
-        return super().summary() | {"background": background}
+        named: Summary = {name: run.summary() for name, run in (self.backgrounds or {}).items()}
+        return super().summary() | {"background": background, "backgrounds": named or None}

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from unsmear.foundation import limits
@@ -9,7 +10,7 @@ from unsmear.foundation.arrays import Vector, require_increasing
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Model, Name, Real
 from unsmear.inputs.binning_options import BinningOptions
-from unsmear.inputs.detector import Relative, RelativeUncertainty
+from unsmear.inputs.detector import Factors, Relative, RelativeUncertainty
 from unsmear.inputs.spectrum import Spectrum
 
 Recipe = Literal["calibrated", "published"]
@@ -88,8 +89,12 @@ class UnfoldingOptions(BinningOptions):
     """The seed of the replicates. If absent, it follows from the inputs, and is recorded."""
     response_uncertainty: RelativeUncertainty | None = None
     """Overrides the detector's."""
-    calibration_uncertainty: Relative | None = None
-    """Overrides the detector's, and gives a simulation one."""
+    calibration_factor: Factors | None = None
+    """A scale on the response: one number, or one per channel. It overrides the detector's, and
+    gives a simulation one."""
+    calibration_uncertainty: RelativeUncertainty | None = None
+    """One number is common to all channels: it overrides the detector's, and gives a simulation
+    one. One for each channel is independent between them, and adds to the response's."""
     gain_uncertainty: Relative | None = None
     """Overrides the detector's."""
     resolution_uncertainty: Relative | None = None
@@ -120,6 +125,8 @@ class UnfoldingOptions(BinningOptions):
     @model_validator(mode="after")
     def _check_recipe(self) -> Self:
         for field in _CALIBRATED_ONLY if self.recipe == "published" else ():
-            if getattr(self, field) != UnfoldingOptions.model_fields[field].default:
+            if not np.array_equal(
+                getattr(self, field), UnfoldingOptions.model_fields[field].default
+            ):
                 raise InputError(field, "is not part of the 'published' recipe; leave one out")
         return self

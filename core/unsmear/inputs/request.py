@@ -9,9 +9,9 @@ from pydantic import Discriminator, Field, Tag, WrapValidator, model_validator
 from unsmear.axes.units import axis_factor
 from unsmear.foundation import limits
 from unsmear.foundation.errors import InputError, input_errors
-from unsmear.foundation.models import Assumption, Input, Model, Name, Text
+from unsmear.foundation.models import Assumption, Input, Model, Name
 from unsmear.inputs.detector import Detector
-from unsmear.inputs.measurement import Measurement
+from unsmear.inputs.measurement import Labels, Measurement
 from unsmear.inputs.options import UnfoldingOptions
 from unsmear.inputs.simulation import Simulation
 from unsmear.inputs.spectrum import Spectrum
@@ -39,7 +39,6 @@ _OBJECT = Tag("<object>")
 DetectorOrId = Annotated[_Id | Annotated[Detector, _inline(Detector), _OBJECT], _BY_FORM]
 MeasurementOrId = Annotated[_Id | Annotated[Measurement, _inline(Measurement), _OBJECT], _BY_FORM]
 SimulationOrId = Annotated[_Id | Annotated[Simulation, _inline(Simulation), _OBJECT], _BY_FORM]
-Labels = Annotated[dict[Name, Text], Field(max_length=limits.MAX_LABELS)]
 
 
 class HoldsInputs(Model):
@@ -119,7 +118,6 @@ class UnfoldingRequest(BaseRequest, Pair):
                 continue
             place = f"{path}.measurement".lstrip(".")
             with input_errors(place):
-                measurement.check_background()
                 if isinstance(simulation, Simulation):
                     _require_same_unit(measurement.channel_unit, simulation.channel_unit)
             unused = measurement.unused_fields()
@@ -167,8 +165,8 @@ def _inputs(model: Model, prefix: str) -> Iterator[tuple[str, Input]]:
         value = fields.get(field)
         if value is not None and isinstance(value, Input):
             yield prefix + field, value
-            if background := vars(value).get("background"):
-                yield f"{prefix}{field}.background", background
+            for _, path, run in value.named_backgrounds() if isinstance(value, Measurement) else ():
+                yield f"{prefix}{field}.{path}", run
     for index, pair in enumerate(fields.get("inputs") or ()):
         yield from _inputs(pair, f"inputs.{index}.")
     if "options" in fields:

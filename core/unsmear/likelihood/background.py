@@ -1,6 +1,8 @@
 """What a background run says about the channels of a measurement."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -14,14 +16,37 @@ from unsmear.foundation.models import Assumption
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.measurement import Measurement, Reading
 from unsmear.likelihood.matching import Groups, MeasuredAxis
-from unsmear.likelihood.tally import Tally, tally
+from unsmear.likelihood.tally import Factor, Tally, tally
 
 _ENOUGH_COUNTS = 100
+_CONSTANT_ALONG_AN_AXIS = {
+    "seconds": "live_time",
+    "live": "dead_time",
+    "monitor": "monitor",
+    "corrections": "corrections",
+    "monitor_error": "monitor_uncertainty",
+    "correction_error": "correction_uncertainty",
+}
+
+
+@dataclass(frozen=True)
+class Subtracted:
+    """One background, scaled to the measurement, for each channel of the fit."""
+
+    name: str
+    reading: Reading
+    read: Tally
+    """Over the measurement's channels, and not scaled."""
+    scale: Floats
+    expected: Floats
+    variance: Floats
+    level: Floats
+    counted: bool
 
 
 @dataclass(frozen=True)
 class Background:
-    """Scaled to the measurement, for each channel of the fit."""
+    """All backgrounds together."""
 
     expected: Floats
     variance: Floats
@@ -30,6 +55,7 @@ class Background:
     """A steadier estimate than ``expected``, for the variance that it adds to the gross counts."""
     ratio: Floats
     """What one of its counts is scaled by; 0 where it was not counted."""
+    parts: Sequence[Subtracted] = ()
 
 
 def background_for(
@@ -40,13 +66,55 @@ def background_for(
     groups: Groups,
     assumptions: list[Assumption],
 ) -> Background:
-    run = measurement.background
-    if run is None:
-        nothing = np.zeros(len(groups.starts))
+    parts = []
+    for name, path, given in measurement.named_backgrounds():
+        with input_errors(path):
+            run = _with_the_same_equipment(given, measurement)
+            run_tally = _on_axis(run, measurement, detector, axis, groups, assumptions)
+            parts.append(_scaled(name, run, run_tally, read, detector, axis, groups, assumptions))
+    nothing = np.zeros(len(groups.starts))
+    if not parts:
         return Background(nothing, nothing, nothing, nothing)
-    with input_errors("background"):
-        run_tally = _on_axis(run, measurement, detector, axis, groups, assumptions)
-        ratio = _time_ratio(read, run_tally, groups, assumptions)
+    expected, variance, level = np.sum([(p.expected, p.variance, p.level) for p in parts], axis=0)
+    ratio = parts[0].scale if len(parts) == 1 else variance / np.maximum(level, 1e-300)
+    return Background(expected, variance, level, ratio * any(p.counted for p in parts), parts)
+
+
+def during(exposure: Tally, whole: Tally, part: Subtracted, groups: Groups) -> Floats:
+    """What one of the exposures in ``whole`` has of a background, as a multiple of the whole's."""
+    if part.read.monitor is None:
+        return groups.mean(exposure.duration) / groups.mean(whole.duration)
+    return groups.mean(cast(Floats, exposure.monitor)) / groups.mean(cast(Floats, whole.monitor))
+
+
+def _with_the_same_equipment(run: Reading, measurement: Measurement) -> Reading:
+    """Unless it says otherwise, a background was taken with the same counter and monitor."""
+    taken_over = {}
+    if measurement.dead_time is not None and run.dead_time is None and not run.allows_for_dead_time:
+        taken_over["dead_time"] = measurement.dead_time
+    if run.monitor is not None:
+        if measurement.monitor is None:
+            raise InputError("monitor", "the measurement has none, so the two cannot be compared")
+        if len({run.monitor_unit, measurement.monitor_unit} - {None}) > 1:
+            raise InputError("monitor_unit", f"is not the measurement's {measurement.monitor_unit}")
+        if run.monitor_uncertainty is None and measurement.monitor_uncertainty is not None:
+            taken_over["monitor_uncertainty"] = measurement.monitor_uncertainty
+    return run.model_copy(update=taken_over) if taken_over else run
+
+
+def _scaled(
+    name: str,
+    run: Reading,
+    run_tally: Tally,
+    read: Tally,
+    detector: Detector,
+    axis: MeasuredAxis,
+    groups: Groups,
+    assumptions: list[Assumption],
+) -> Subtracted:
+    ratio = _exposure_ratio(read, run_tally, groups, assumptions)
+    if run_tally.corrections is not None:
+        ratio = ratio * groups.mean(run_tally.corrections)
     if (
         unused := np.flatnonzero(np.isnan(read.values) & ~np.isnan(run_tally.values))
     ).size and isinstance(run.values, dict):
@@ -87,7 +155,8 @@ def background_for(
                 f"The background has no uncertainty for {names}, and was taken as exact there."
             )
             assumptions.append(Assumption(code="background_exact", message=message))
-    return Background(ratio * values, ratio**2 * variance, ratio * level, ratio * counted)
+    scaled = ratio * values, ratio**2 * variance, ratio * level
+    return Subtracted(name, run, run_tally, ratio, *scaled, counted)
 
 
 def _on_axis(
@@ -117,21 +186,28 @@ def _on_axis(
             "channel_edges",
             f"cover only {edges[0]:g} to {edges[-1]:g}; keep the fit inside with 'measured_range'",
         )
-    if run_tally.seconds is not None and np.ptp(run_tally.seconds):
-        raise InputError("live_time", "must be one number when the background has its own axis")
-    return Tally(
-        values=rebin(run_tally.values, edges, axis.edges),
-        variances=None
-        if run_tally.variances is None
-        else rebin(run_tally.variances, edges, axis.edges),
-        seconds=None
-        if run_tally.seconds is None
-        else np.full(len(axis.names), run_tally.seconds[0]),
-        monitor=None,
-    )
+    if run.covariance is not None:
+        raise InputError("covariance", "needs the background on the axis of the measurement")
+    moved: dict[str, Any] = {"count_size": None}
+    for field in ("values", "variances"):
+        if (values := getattr(run_tally, field)) is not None:
+            moved[field] = rebin(values, edges, axis.edges)
+    for field, stated_as in _CONSTANT_ALONG_AN_AXIS.items():
+        if (given := getattr(run_tally, field)) is not None:
+            values = given.relative if isinstance(given, Factor) else given
+            if np.ptp(values):
+                cause = "must be one number when the background has its own axis"
+                raise InputError(stated_as, cause)
+            values = np.full(len(axis.names), values[0])
+            moved[field] = replace(given, relative=values) if isinstance(given, Factor) else values
+    return replace(run_tally, **moved)
 
 
-def _time_ratio(read: Tally, run: Tally, groups: Groups, assumptions: list[Assumption]) -> Floats:
+def _exposure_ratio(
+    read: Tally, run: Tally, groups: Groups, assumptions: list[Assumption]
+) -> Floats:
+    if read.monitor is not None and run.monitor is not None:
+        return groups.mean(read.monitor) / groups.mean(run.monitor)
     if read.seconds is not None and run.seconds is not None:
         return groups.mean(read.seconds) / groups.mean(run.seconds)
     if read.seconds is not None or run.seconds is not None:
@@ -139,7 +215,7 @@ def _time_ratio(read: Tally, run: Tally, groups: Groups, assumptions: list[Assum
         raise InputError("live_time", f"the {lacking} has none, so the two cannot be compared")
     message = "Neither run states a live time; the background was taken to have lasted as long."
     assumptions.append(Assumption(code="background_same_time", message=message))
-    return np.ones(len(groups.starts))
+    return groups.mean(read.duration) / np.maximum(groups.mean(run.duration), 1e-300)
 
 
 def _steady_counts(counts: Floats) -> Floats:

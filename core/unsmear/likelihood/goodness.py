@@ -43,7 +43,7 @@ class Fit(Frozen):
     worst_channels: list[str | int] = []
     """The channels that a poor fit misses most, worst first."""
     suspect_channels: list[str | int] = []
-    """Channels that disagree with what the others predict for them."""
+    """Channels that disagree with what the others predict for them, or with their own repeats."""
 
 
 def judge_fit(
@@ -67,6 +67,9 @@ def judge_fit(
         p_value = float(scipy.special.chdtrc(max(degrees_of_freedom, 1), chi2))
     if acceptable is None:
         acceptable = p_value >= ACCEPTABLE_P_VALUE
+    if observation.disagrees is not None and observation.disagrees.any():
+        acceptable = False
+        suspects = list(dict.fromkeys([*suspects, *np.flatnonzero(observation.disagrees)]))
     worst = [] if acceptable else (-pulls).argsort()[:5].tolist()
     return Fit(
         channels=observation.labels,

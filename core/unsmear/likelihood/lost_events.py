@@ -61,6 +61,7 @@ def lost_events(
             background_variance=nothing,
             background_ratio=nothing,
             response_uncertainty=nothing,
+            errors=(),
         )
     ]
 

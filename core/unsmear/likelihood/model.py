@@ -70,6 +70,16 @@ class ForwardModel:
         return [each for each in self.nuisances if isinstance(each, Shared)]
 
     @cached_property
+    def uncertain_backgrounds(self) -> list[Shared]:
+        return [each for each in self.shared if each.background_variance is not None]
+
+    @property
+    def has_fitted_factors(self) -> bool:
+        """Whether the fit sees a monitor's or a correction's error that channels share."""
+        factors = {"monitor", "corrections"}
+        return any(each.source in factors and each.imitation is None for each in self.shared)
+
+    @cached_property
     def scale_uncertainty(self) -> float:
         return common_scale(self.runs)
 
@@ -85,10 +95,40 @@ class ForwardModel:
         self, signal: Floats, contents: Floats, least: float, misfit: Floats | float = 0.0
     ) -> Noise:
         """No channel's Poisson variance is below ``least``; ``misfit`` is added to it."""
-        variances = np.maximum(signal + self.observation.offset, least) + misfit
+        observation = self.observation
+        expected, others = signal + observation.offset, misfit
         for _, added in self.scatter(signal, contents):
-            variances += added
-        return Noise(variances, [self.shifts(each, signal, contents) for each in self.shared])
+            others = others + added
+        shared = [self.shifts(each, signal, contents) for each in self.shared]
+        noise = Noise(np.maximum(expected, least) * observation.independent + others, shared)
+        if not self.uncertain_backgrounds:
+            return noise
+        # A background that turns out larger than stated is noisier too.
+        expected = expected + self._refitted(signal, noise)[1]
+        return Noise(np.maximum(expected, least) * observation.independent + others, shared)
+
+    def fitted_backgrounds(self, signal: Floats, contents: Floats) -> tuple[Floats | float, Floats]:
+        """The counts that the backgrounds' fitted scales add to the offset, and the variances by
+        which each residual is then judged."""
+        noise = self.noise(signal, contents, 1.0)
+        if not self.uncertain_backgrounds:
+            return 0.0, noise.marginal_variances()
+        others = [each for each in self.shared if each.background_variance is None]
+        left = Noise(noise.variances, [self.shifts(each, signal, contents) for each in others])
+        return self._refitted(signal, noise)[0], left.marginal_variances()
+
+    def _refitted(self, signal: Floats, noise: Noise) -> tuple[Floats, Floats]:
+        """What the backgrounds' fitted scales add to the counts, and to their variances."""
+        pushes = noise.weigh(noise.whiten(self.net - signal))
+        counts, variances = np.zeros((2, len(signal)))
+        for each in self.uncertain_backgrounds:
+            shift, size = np.asarray(each.shifts(signal))[:, 0], each.reported[0][1][0]
+            pull = shift @ pushes
+            counts += pull * shift
+            scale = max(1 + pull * size, 0)
+            variances += (scale - 1) * shift / size
+            variances += (scale**2 - 1) * cast(Floats, each.background_variance)
+        return counts, variances
 
     def shifts(self, nuisance: Shared, signal: Floats, contents: Floats) -> Shifts:
         """What is left of them for the fit to see."""
@@ -227,7 +267,7 @@ def _run(
         response,
         slice(first, first + len(part.counts)),
         np.array([part.low, part.high]) if on_axis else None,
-        detector.calibration_uncertainty if calibration is None else calibration,
+        calibration if isinstance(calibration, float) else detector.calibration_uncertainty,
         stated["gain_uncertainty"],
         stated["resolution_uncertainty"],
         options.fake_uncertainty,

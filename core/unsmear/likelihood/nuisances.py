@@ -5,7 +5,7 @@ bounds and the budget.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from unsmear.foundation.arrays import Floats
 from unsmear.likelihood.noise import Shifts
 from unsmear.likelihood.observation import Observation
 from unsmear.likelihood.runs import Run
+from unsmear.likelihood.stated_errors import StatedError
 
 # These many of a response's columns put an edge near every channel.
 _SAMPLED_COLUMNS = 100
@@ -48,6 +49,8 @@ class Shared:
     """Whether what the ``imitation`` leaves is real, and so says something of the parameters."""
     of_contents: bool = False
     """Whether ``shifts`` takes the contents of the parts, and not the signal."""
+    background_variance: Floats | None = None
+    """If it scales a background: the statistical variance of that, which is scaled with it."""
 
     def at(self, signal: Floats, contents: Floats) -> Shifts:
         return self.shifts(contents if self.of_contents else signal)
@@ -111,6 +114,27 @@ def resolution(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisan
             yield Shared("blur", shifts, [(run.name("resolution"), np.array([size]))])
 
 
+def measurement(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisance]:
+    """Monitors, corrections, the scales of backgrounds, repeats and a stated covariance."""
+    for error in observation.errors:
+        run = runs[error.input]
+        if not error.shared:
+            yield Scatter(error.source, partial(_stated_variances, error))
+            continue
+        of_signal = error.of_signal[run.rows]
+        reported = [(run.name(error.name), np.array([error.size]))] if error.name else []
+        if of_signal.any() and not np.ptp(of_signal):
+            # It scales the whole input, and so its lost events too.
+            size = float(of_signal[0, 0])
+            error = replace(error, of_signal=size * (observation.source == run.index)[:, None])
+            if len(runs) == 1 and not error.fixed.any():
+                shifts, imitation = partial(_scaled, observation, size), partial(np.multiply, size)
+                yield Shared(error.source, shifts, reported, imitation, of_contents=True)
+                continue
+        noise = error.background_variance
+        yield Shared(error.source, error.shifts, reported, background_variance=noise)
+
+
 def simulation(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisance]:
     """The simulation's own statistics, and the scale of what it puts down to other causes."""
     for run in runs:
@@ -123,7 +147,7 @@ def simulation(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisan
             yield Shared("fakes", partial(_constant, shifts), reported)
 
 
-NUISANCES = (response, calibration, gain, resolution, simulation)
+NUISANCES = (response, calibration, gain, resolution, measurement, simulation)
 
 
 def _combined(uncertainties: Floats) -> float:
@@ -132,6 +156,14 @@ def _combined(uncertainties: Floats) -> float:
 
 def _constant(shifts: Floats, signal: Floats) -> Floats:
     return shifts
+
+
+def _scaled(observation: Observation, size: float, contents: Floats) -> Floats:
+    return size * observation.signal(contents)[:, None]
+
+
+def _stated_variances(error: StatedError, signal: Floats, contents: Floats) -> Floats:
+    return np.asarray((error.shifts(signal) ** 2).sum(axis=1))
 
 
 def _axis(run: Run) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ the variance of both runs together. Nothing is clipped.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ import numpy as np
 from unsmear.axes.channels import spread
 from unsmear.axes.grids import between
 from unsmear.foundation import limits
-from unsmear.foundation.arrays import Floats, Indices, Mask
+from unsmear.foundation.arrays import ChannelValues, Floats, Indices, Mask
 from unsmear.foundation.errors import InputError, input_errors, listing
 from unsmear.foundation.models import Assumption
 from unsmear.inputs.detector import Detector
@@ -33,6 +33,9 @@ from unsmear.likelihood.matching import (
     measured_axis,
     rows_for,
 )
+from unsmear.likelihood.readings import Ledger
+from unsmear.likelihood.repeats import scatter_of
+from unsmear.likelihood.stated_errors import StatedError, stated_errors, stated_variances
 from unsmear.likelihood.tally import Tally, tally
 
 DEFAULT_FEW_CHANNEL_UNCERTAINTY = 0.03
@@ -73,6 +76,21 @@ class Observation:
     """Where the Poisson variance itself stands for the response's, as rates gave no other."""
     source: Indices
     """Which of the request's inputs the channel belongs to."""
+    errors: Sequence[StatedError] = ()
+    """Those that the measurement states beside its counting errors, in counts."""
+    disagrees: Mask | None = None
+    """Where repeated readings differ by too much for the result to be reported."""
+    ledger: Ledger | None = None
+    """Of one input: its readings as they were given, and what was done to each."""
+
+    @cached_property
+    def independent(self) -> Floats | float:
+        """The share of each channel's Poisson variance that is not in the ``errors`` as well."""
+        within = [(each.fixed**2).sum(axis=1) for each in self.errors if each.within_variance]
+        if not within:
+            return 1.0
+        whole = np.maximum(np.maximum(self.counts, self.offset), 1e-300)
+        return np.asarray(np.maximum(1 - np.sum(within, axis=0) / whole, 1e-9))
 
     def signal(self, spectrum: Floats) -> Floats:
         """The counts from one spectrum, or from each row of many."""
@@ -81,12 +99,15 @@ class Observation:
     def as_reading(self, counts: Floats) -> Floats:
         return (counts - self.zero) * self.count_size
 
+    def readings(self) -> list[dict[str, Any]]:
+        return [] if self.ledger is None else self.ledger.rows(int(self.source[0]))
+
     def select(self, keep: Mask) -> Self:
         kept: dict[str, Any] = {"labels": [self.labels[i] for i in np.flatnonzero(keep)]}
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray):
-                kept[name] = value[keep]
-        return replace(self, **kept)
+        for field in fields(self):
+            if isinstance(value := getattr(self, field.name), np.ndarray):
+                kept[field.name] = value[keep]
+        return replace(self, **kept, errors=[each.select(keep) for each in self.errors])
 
     def extended(self, others: Sequence[Self]) -> Self:
         """With the others' rows after its own."""
@@ -97,7 +118,21 @@ class Observation:
             values = [getattr(part, field.name) for part in (self, *others)]
             if field.name == "labels":
                 joined["labels"] = [label for labels in values for label in labels]
-            else:
+            elif field.name == "errors":
+                ends = np.cumsum([0, *(len(part.counts) for part in (self, *others))])
+                joined["errors"] = [
+                    each.placed(start, ends[-1])
+                    for start, errors in zip(ends, values, strict=False)
+                    for each in errors
+                ]
+            elif field.name == "disagrees" and any(each is not None for each in values):
+                joined["disagrees"] = np.concatenate(
+                    [
+                        np.zeros(len(part.counts), bool) if each is None else each
+                        for part, each in zip((self, *others), values, strict=True)
+                    ]
+                )
+            elif field.name != "ledger":
                 joined[field.name] = (
                     None if any(v is None for v in values) else np.concatenate(values)
                 )
@@ -109,6 +144,14 @@ class Observation:
             return parts[0]
         labels = [f"{i}:{label}" for i, part in enumerate(parts) for label in part.labels]
         return replace(parts[0].extended(parts[1:]), labels=[*labels])
+
+
+def calibrated(detector: Detector, options: UnfoldingOptions) -> Detector:
+    """With the options' common factor. Factors for each channel are applied by ``observe``."""
+    if (given := options.calibration_factor) is None:
+        return detector
+    common = given if isinstance(given, float) else 1.0
+    return detector.model_copy(update={"calibration_factor": common})
 
 
 def observe(
@@ -133,25 +176,29 @@ def observe(
     bare_rates = measurement.rates is not None and read.variances is None
     assume = conventions.assumes_response_uncertainty or bare_rates
     relative = _response_uncertainty(detector, options, axis, groups, assumptions, assume)
+    if not isinstance(each := options.calibration_uncertainty, float | None):
+        field = "options.calibration_uncertainty"
+        relative = np.hypot(relative, _per_channel(field, each, detector, axis, groups))
     values = groups.total(read.values)
     fakes = _fakes(detector, groups, axis, read, background)
-    variances = None if read.variances is None else groups.total(read.variances)
+    variances = stated_variances(read, groups)
     if bare_rates:
         variances = _variances_of_bare_rates(values, relative, assumptions)
     net = values - background.expected - fakes
     unit, offset = _poisson_equivalent(
         net, variances, background, fakes, read.count_size, conventions
     )
-    duration = read.seconds if read.monitor is None else read.monitor
+    scatter = scatter_of(measurement, read, background, groups, axis.names, relative, assumptions)
+    errors = stated_errors(read, background, groups, scatter.excess)
+    if options.recipe == "published":
+        errors = _not_in_the_published_recipe(errors, measurement, assumptions)
     numbered = detector.channels is None or axis.foreign_edges is not None
     observation = Observation(
         labels=[i if numbered else axis.names[i] for i in groups.first.tolist()],
         low=None if axis.edges is None else axis.edges[groups.first],
         high=None if axis.edges is None else axis.edges[groups.last + 1],
         response=rows_for(detector.response, groups, axis, detector, smooth=True),
-        exposure=detector.calibration_factor
-        * (1 if duration is None else groups.mean(duration))
-        / unit,
+        exposure=_calibration(detector, options, axis, groups) * groups.mean(read.exposure) / unit,
         counts=net / unit + offset,
         offset=offset,
         count_size=unit,
@@ -162,6 +209,9 @@ def observe(
         response_uncertainty=relative * (not bare_rates),
         noise_is_response=np.full(len(net), bare_rates),
         source=np.full(len(net), source),
+        errors=[each.in_counts(unit, source) for each in errors],
+        ledger=Ledger(measurement, read, background, groups, axis.names, detector),
+        disagrees=scatter.suspects,
     )
     if max(observation.counts.max(), offset.max()) > limits.MAX_COUNTS:
         raise InputError(
@@ -187,7 +237,7 @@ def _usable(
         reasons.append((inside, "lie beyond the response's measured axis", beyond_axis))
         message = "The response was shared among the measurement's channels."
         assumptions.append(Assumption(code="response_rebinned", message=message))
-    if measurement.uncertainties is not None and read.variances is not None:
+    if measurement.events is None and read.variances is not None:
         stated = read.variances > limits.MIN_MAGNITUDE**2
         reasons.append((stated, "have a missing or zero uncertainty", no_uncertainty))
     elif measurement.rates is not None:
@@ -243,6 +293,22 @@ def _response_uncertainty(
         assumptions.append(Assumption(code="default_response_uncertainty", message=message))
     if given is None or isinstance(given, float):
         return np.full(size, given or 0.0)
+    return _per_channel(field, given, detector, axis, groups)
+
+
+def _calibration(
+    detector: Detector, options: UnfoldingOptions, axis: MeasuredAxis, groups: Groups
+) -> Floats | float:
+    if options.calibration_factor is None or isinstance(options.calibration_factor, float):
+        return detector.calibration_factor
+    field = "options.calibration_factor"
+    return _per_channel(field, options.calibration_factor, detector, axis, groups)
+
+
+def _per_channel(
+    field: str, given: ChannelValues, detector: Detector, axis: MeasuredAxis, groups: Groups
+) -> Floats:
+    """A value for each of the detector's channels, as one for each of the fit's."""
     stated = spread(field, given, detector.channel_names)
     weights = rows_for(np.ones(len(stated)), groups, axis, detector)
     relative = rows_for(stated, groups, axis, detector) / weights
@@ -250,6 +316,22 @@ def _response_uncertainty(
         lacking = (axis.names[i] for i in groups.first[np.isnan(relative)])
         raise InputError(field, f"has no value for {listing(lacking)}")
     return relative
+
+
+def _not_in_the_published_recipe(
+    errors: list[StatedError], measurement: Measurement, assumptions: list[Assumption]
+) -> list[StatedError]:
+    for _, path, run in measurement.named_backgrounds():
+        if run.scale_uncertainty == "free":
+            cause = "the 'published' recipe fits no background's scale; take 'calibrated'"
+            raise InputError(f"measurement.{path}.scale_uncertainty", cause)
+    if errors:
+        message = (
+            f"The published recipe has no place for the errors of "
+            f"{listing(dict.fromkeys(each.subject for each in errors))}, so they were not used."
+        )
+        assumptions.append(Assumption(code="field_not_used", message=message))
+    return []
 
 
 def _fakes(

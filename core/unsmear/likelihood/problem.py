@@ -19,7 +19,7 @@ from unsmear.inputs.request import UnfoldingRequest
 from unsmear.inputs.spectrum import Spectrum
 from unsmear.inputs.true_bins import Bins, common_bins
 from unsmear.likelihood.conventions import Conventions
-from unsmear.likelihood.observation import Observation, observe
+from unsmear.likelihood.observation import Observation, calibrated, observe
 from unsmear.likelihood.sight import Sight, sight_of
 from unsmear.likelihood.start import Start
 from unsmear.quantities.doses import HIGH_ENERGY_MEV, THERMAL_MEV, dosed_particle
@@ -65,7 +65,7 @@ def pose(request: UnfoldingRequest, conventions: Conventions) -> Problem:
     )
     options = request.options
     assumptions = request.input_notes()
-    detectors = _detectors(request, assumptions)
+    detectors = [calibrated(each, options) for each in _detectors(request, assumptions)]
     measurements = [cast(Measurement, pair.measurement) for _, pair in request.pairs()]
     # Identification has cut a simulation to the range already.
     bins = common_bins(detectors, None if simulated else options.true_range)

@@ -25,12 +25,30 @@ def significance(observation: Observation) -> float:
     signals = signals[:, signals.any(axis=0)]
     signals /= signals.max(axis=0)
     variances = _variances_without_signal(observation)
-    spread = np.sqrt(1 / variances @ signals**2)
-    scores = (observation.counts - observation.offset) / variances @ signals / spread
+    weights = _weigh(observation, variances, signals)
+    spread = np.sqrt(np.maximum(np.einsum("ij,ij->j", weights, signals), 1e-300))
+    scores = (observation.counts - observation.offset) @ weights / spread
     # Few counts against a long background run have a long upper tail (Cornish–Fisher).
     ratio = observation.background_ratio
-    skew = np.where(ratio > 0, np.maximum(1 - ratio, 0), 0) / variances**2 @ signals**3 / spread**3
-    return float((scores - np.minimum(skew, 3) * (_THRESHOLD**2 - 1) / 6).max())
+    skew = np.where(ratio > 0, np.maximum(1 - ratio, 0), 0) * variances @ (weights / spread) ** 3
+    return float((scores - skew.clip(0, 3) * (_THRESHOLD**2 - 1) / 6).max())
+
+
+def _weigh(observation: Observation, variances: Floats, signals: Floats) -> Floats:
+    """Σ⁻¹ times each signal. What an uncertain background may add is no signal."""
+    variances, shared = variances * observation.independent, []
+    for error in observation.errors:
+        if error.shared:
+            shared.append(error.fixed)
+        else:
+            variances = variances + (error.fixed**2).sum(axis=1)
+    weights = signals / variances[:, None]
+    if not shared:
+        return weights
+    shifts = np.hstack(shared)
+    scaled = shifts / variances[:, None]
+    fitted = np.linalg.solve(np.eye(shifts.shape[1]) + shifts.T @ scaled, shifts.T @ weights)
+    return np.asarray(weights - scaled @ fitted)
 
 
 def _variances_without_signal(observation: Observation) -> Floats:
@@ -39,4 +57,7 @@ def _variances_without_signal(observation: Observation) -> Floats:
     background = observation.offset - observation.zero
     pooled = np.maximum(ratio * gross + background, np.minimum(ratio, 1))
     stated = np.where(observation.offset > 0, observation.offset, observation.counts + 1)
+    if any(error.background_variance is not None for error in observation.errors):
+        # The counts are then the better guide to how much background there is.
+        pooled, stated = (np.maximum(each, observation.counts) for each in (pooled, stated))
     return np.where(ratio > 0, pooled, stated)

@@ -129,7 +129,8 @@ class SharedPosterior:
         chances = belief.fault_chances[: model.channels]
         doubtful = chances.sum() > _DOUBTFUL
         suspects = [i for i in np.argsort(-chances)[:20] if chances[i] > chances.max() / 4]
-        variances = model.noise(whole, belief.contents, 1.0).marginal_variances()
+        added, variances = model.fitted_backgrounds(whole, belief.contents)
+        signal = signal + added
         if len(signal) > model.channels:
             measured = np.arange(len(signal)) < model.channels
             observation, signal, variances = (

@@ -63,6 +63,7 @@ def assemble(
             "ci_alpha": options.ci_alpha,
             "unconstrained_bins": unconstrained,
             "fit": fit,
+            "readings": [row for part in problem.by_input for row in part.readings()],
             "integrals": groups.pop(None),
             "groups": groups,
             "prior": prior,

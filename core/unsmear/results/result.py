@@ -11,6 +11,7 @@ from unsmear.foundation.models import Assumption, Choice, Frozen, SourceFile
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.options import Recipe
 from unsmear.likelihood.goodness import Fit
+from unsmear.likelihood.readings import ReadingRow
 from unsmear.results.blocks import Block
 from unsmear.results.checks import Checks, Smearing
 
@@ -141,6 +142,8 @@ class Result(Frozen):
     two shifts, and their mean. Null without intervals from the model."""
     fit: Fit
     """Measured against expected."""
+    readings: list[ReadingRow] | None = None
+    """Each reading as it was given, with its backgrounds and corrections."""
     integrals: dict[str, Integral]
     """`total` and `mean_energy`; for neutrons `thermal_fraction` (below 0.5 eV),
     `epithermal_fraction` and `fast_fraction` (above 0.1 MeV); for a fluence of neutrons or photons,
