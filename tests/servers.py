@@ -20,6 +20,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+import trustme
 
 COMMAND = [sys.executable, "-m", "unsmear_service"]
 
@@ -307,12 +308,14 @@ def postgres(tmp_path_factory):
 
 
 def _shared_server(folder, **settings):
-    """Its callbacks can reach one port only, `callback_port`, where a test may listen."""
-    port = free_port()
+    """Its callbacks can reach one port only, `callback_port`, where a test may listen. They trust
+    the certificates of its `authority`."""
+    port, authority = free_port(), trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
     callbacks = {"callback_hosts": f"127.0.0.1:{port}", "callback_retry_seconds": 0.1}
     # With so long a lease, workers seldom look for work unasked, which would hide lost wake-ups.
-    shared = Server(folder, lease_seconds=120, **callbacks, **settings)
-    shared.callback_port = port
+    shared = Server(folder, lease_seconds=120, ca_file=folder / "ca.pem", **callbacks, **settings)
+    shared.callback_port, shared.authority = port, authority
     return shared
 
 

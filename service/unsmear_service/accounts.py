@@ -11,9 +11,11 @@ from pydantic import Field, StrictBool, StringConstraints, model_validator
 from sqlalchemy import Connection, RowMapping, bindparam, delete, func, insert, select, update
 
 from unsmear.foundation.errors import InputError
-from unsmear.foundation.models import Model, Name
+from unsmear.foundation.models import Model, Name, Text
+from unsmear.results.record import Laboratory
+from unsmear_service.api_errors import ApiError
 from unsmear_service.settings import ServiceSettings
-from unsmear_service.views import View
+from unsmear_service.views import View, as_datetime
 from unsmear_worker.database import NOW, Database
 from unsmear_worker.errors import ConflictError
 from unsmear_worker.schema import keys, new_id, projects
@@ -27,9 +29,15 @@ Role = Literal["read", "submit", "admin"]
 _Count = Annotated[int, Field(ge=1, le=2**53, strict=True)]
 
 _CALLER = (
-    select(*keys.c["id", "project", "role", "server_admin"], projects.c.max_requests_per_second)
+    select(
+        *keys.c["id", "project", "role", "server_admin", "revoked_at"],
+        projects.c.max_requests_per_second,
+    )
     .join(projects)
-    .where(keys.c.sha256 == bindparam("sha256"), keys.c.revoked_at.is_(None))
+    .where(keys.c.sha256 == bindparam("sha256"))
+)
+_LABORATORY = select(*projects.c["laboratory_name", "laboratory_address"]).where(
+    projects.c.name == bindparam("project")
 )
 
 
@@ -44,16 +52,27 @@ class ProjectLimits(Model):
     """Ten seconds' worth may come at once."""
 
 
-class NewProject(ProjectLimits):
+class ProjectSettings(ProjectLimits):
+    """Null leaves a limit at the server's setting, and a report without a laboratory."""
+
+    laboratory_name: Name | None = None
+    """Printed on the project's reports."""
+    laboratory_address: Text | None = None
+    """Printed below the name. It may have several lines."""
+
+
+class NewProject(ProjectSettings):
     name: Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_.-]{0,62}$")]
     """Lower-case letters, digits and `_.-`."""
 
 
 class Project(View):
-    """A project's usage, and the limits in force."""
+    """A project's laboratory, its usage, and the limits in force."""
 
     name: str
     created_at: datetime
+    laboratory_name: str | None
+    laboratory_address: str | None
     queued_jobs: int
     """Jobs that have not ended."""
     storage_bytes: int
@@ -99,8 +118,15 @@ class IssuedKey(Key):
     """Shown this once."""
 
 
-def find_caller(database: Database, key: str) -> RowMapping | None:
-    return database.row(_CALLER, sha256=_hash(key))
+def find_caller(database: Database, key_hash: str) -> RowMapping:
+    """The key's row, unless it is unknown or revoked."""
+    key = database.row(_CALLER, sha256=key_hash)
+    if key is None:
+        raise ApiError("unauthorized", "the key is unknown")
+    if key["revoked_at"] is not None:
+        when = f"{as_datetime(key['revoked_at']):%Y-%m-%d at %H:%M} UTC"
+        raise ApiError("unauthorized", f"the key was revoked on {when}")
+    return key
 
 
 def create_project(database: Database, project: NewProject) -> RowMapping:
@@ -114,6 +140,12 @@ def create_project(database: Database, project: NewProject) -> RowMapping:
 def find_project(database: Database, name: str) -> RowMapping:
     query = select(projects).where(projects.c.name == name)
     return database.find(query, "there is no such project")
+
+
+def laboratory_of(database: Database, project: str) -> Laboratory | None:
+    row = database.rows(_LABORATORY, project=project)[0]
+    name, address = row["laboratory_name"] or "", row["laboratory_address"] or ""
+    return Laboratory(name, address) if name or address else None
 
 
 def list_projects(database: Database) -> list[RowMapping]:
@@ -177,7 +209,7 @@ def admit_administrator(database: Database, settings: ServiceSettings) -> str | 
 
 def _adopt_key(connection: Connection, key: str) -> None:
     """A known key keeps its role, or stays revoked; a new one replaces the variable's last."""
-    if connection.execute(select(keys.c.id).where(keys.c.sha256 == _hash(key))).first() is None:
+    if connection.execute(select(keys.c.id).where(keys.c.sha256 == hash_of(key))).first() is None:
         connection.execute(delete(keys).where(keys.c.id == _KEY_FROM_ENVIRONMENT))
         wanted = _administrator("UNSMEAR_API_KEY")
         _add_key(connection, FIRST_PROJECT, wanted, key, _KEY_FROM_ENVIRONMENT)
@@ -198,14 +230,15 @@ def _add_project(connection: Connection, project: NewProject) -> bool:
 def _add_key(
     connection: Connection, project: str, wanted: NewKey, key: str, key_id: str
 ) -> RowMapping:
-    new = insert(keys).values(id=key_id, project=project, sha256=_hash(key), created_at=NOW)
-    return connection.execute(new.values(wanted.model_dump()).returning(keys)).mappings().one()
+    new = insert(keys).values(id=key_id, project=project, sha256=hash_of(key), created_at=NOW)
+    connection.execute(new.values(wanted.model_dump()))
+    return connection.execute(select(keys).where(keys.c.id == key_id)).mappings().one()
 
 
 def _new_key() -> str:
     return f"unsmear_{secrets.token_urlsafe(32)}"
 
 
-def _hash(key: str) -> str:
+def hash_of(key: str) -> str:
     # A made key has 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(key.encode()).hexdigest()

@@ -8,6 +8,7 @@ from types import FrameType
 import uvicorn
 
 from unsmear_service.app import create_app
+from unsmear_service.connections import Connection
 from unsmear_service.context import Context
 from unsmear_service.helpers import HelperPools
 from unsmear_service.settings import ServiceSettings
@@ -21,7 +22,8 @@ class _Server(uvicorn.Server):
             access_log=False,
             server_header=False,
             ws="none",
-            timeout_keep_alive=75,
+            http=Connection,
+            timeout_keep_alive=context.settings.max_stall_seconds,
             timeout_graceful_shutdown=5,
         )
         super().__init__(config)

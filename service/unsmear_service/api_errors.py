@@ -17,6 +17,7 @@ PROBLEM_TYPES = {
     "storage-full": (403, "The project's storage quota is used up"),
     "not-found": (404, "Not found"),
     "method-not-allowed": (405, "Method not allowed"),
+    "stalled": (408, "The body stopped coming"),
     "conflict": (409, "That is not possible in the present state"),
     "result-not-ready": (409, "The job has not ended yet"),
     "result-never": (409, "The job ended without a result"),
@@ -41,7 +42,13 @@ _STORE_ERRORS: dict[type[Exception], str] = {
     errors.QueueFullError: "queue-full",
     errors.StorageFullError: "storage-full",
 }
-_RETRY_SECONDS = {"queue-full": 5, "unavailable": 2, "result-not-ready": 1}
+_HEADERS = {
+    "unauthorized": {"WWW-Authenticate": "Bearer"},
+    "stalled": {"Connection": "close"},
+    "queue-full": {"Retry-After": "5"},
+    "unavailable": {"Retry-After": "2"},
+    "result-not-ready": {"Retry-After": "1"},
+}
 
 
 class FieldError(BaseModel):
@@ -77,8 +84,7 @@ class ApiError(Exception):
         self.code = code
         self.detail = detail
         self.faults = faults
-        retry = {"Retry-After": str(_RETRY_SECONDS[code])} if code in _RETRY_SECONDS else {}
-        self.headers = retry | dict(headers or {})
+        self.headers = _HEADERS.get(code, {}) | dict(headers or {})
 
     def document(self) -> ProblemDocument:
         status, title = PROBLEM_TYPES[self.code]

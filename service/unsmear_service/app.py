@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cache, partial
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
@@ -19,6 +19,7 @@ from unsmear_service.callbacks import CallbackSender
 from unsmear_service.context import Context
 from unsmear_service.helpers import ping
 from unsmear_service.routes import batches, jobs, operations, projects, uploads
+from unsmear_service.routes.access import end_calls_of_revoked_keys
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.jobs import remove_expired
 from unsmear_worker.logs import log
@@ -51,8 +52,12 @@ def create_app(context: Context) -> FastAPI:
         app.include_router(router)
     # Ahead of the framework's route, which would build the document on the event loop.
     document = cache(lambda: openapi.document(app))
-    route = Route("/openapi.json", lambda _: Response(document(), media_type="application/json"))
-    app.router.routes.insert(0, route)
+
+    def describe(request: Request) -> Response:
+        content = openapi.served_below(request.scope["root_path"], document())
+        return Response(content, media_type="application/json")
+
+    app.router.routes.insert(0, Route("/openapi.json", describe))
     web.mount(app)
     return app
 
@@ -64,8 +69,9 @@ async def _lifespan(context: Context, _: FastAPI) -> AsyncIterator[None]:
     callbacks = CallbackSender(context.database, context.settings)
     erase = partial(asyncio.to_thread, erase_one, context.database)
     expire = partial(_expire, context)
-    work = [_await_helpers(context), _repeat(callbacks.send_due), _repeat(expire), _repeat(erase)]
-    tasks = [asyncio.create_task(chore) for chore in work]
+    revoke = partial(end_calls_of_revoked_keys, context)
+    chores = [_repeat(callbacks.send_due), _repeat(expire), _repeat(erase), _repeat(revoke)]
+    tasks = [asyncio.create_task(work) for work in (_await_helpers(context), *chores)]
     yield
     for task in tasks:
         task.cancel()

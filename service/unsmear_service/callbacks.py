@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import NamedTuple
 
 import httpx
 import orjson
@@ -11,6 +14,7 @@ from sqlalchemy import RowMapping, select, update
 from standardwebhooks.webhooks import Webhook
 
 from unsmear.foundation.errors import InputError
+from unsmear_client.transport import retry_after
 from unsmear_service.settings import ServiceSettings
 from unsmear_service.views import JobSummary
 from unsmear_worker.database import NOW, Database
@@ -22,6 +26,7 @@ from unsmear_worker.schema import jobs, projects
 MAX_ATTEMPTS = 16
 _TIMEOUT_SECONDS = 10
 _AT_ONCE = 64
+_LONGEST_RETRY_AFTER_SECONDS = 86_400
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -44,6 +49,21 @@ def check_url(text: str, settings: ServiceSettings) -> httpx.URL:
     return url
 
 
+def _authorities(settings: ServiceSettings) -> ssl.SSLContext:
+    """The public ones that httpx brings, the operating system's, and the laboratory's own."""
+    trusted = httpx.create_ssl_context(trust_env=False)
+    trusted.load_default_certs()
+    if settings.ca_file is not None:
+        trusted.load_verify_locations(settings.ca_file)
+    return trusted
+
+
+class _Outcome(NamedTuple):
+    error: str | None = None
+    is_final: bool = False
+    least_pause: float = 0.0
+
+
 class CallbackSender:
     """Any number of API processes may run one: each takes its own share from the database."""
 
@@ -51,7 +71,9 @@ class CallbackSender:
         self._database = database
         self._settings = settings
         self._under_way: set[asyncio.Task[None]] = set()
-        self._client = httpx.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=False)
+        self._client = httpx.AsyncClient(
+            timeout=_TIMEOUT_SECONDS, trust_env=False, verify=_authorities(settings)
+        )
 
     async def send_due(self) -> bool:
         """Returns whether more may be due."""
@@ -75,19 +97,19 @@ class CallbackSender:
         return [job for job in found if self._database.change(take.where(jobs.c.id == job["id"]))]
 
     async def _deliver(self, job: JobRow, secret: str) -> None:
-        error: str | None
         try:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
-                error = await self._post(job, secret)
+                outcome = await self._post(job, secret)
         except InputError as refusal:
-            error = refusal.cause
+            outcome = _Outcome(refusal.cause)
         except Exception as failure:
-            error = f"no answer ({type(failure).__name__})"
-        log("callback", logging.WARNING if error else logging.INFO, job_id=job["id"], error=error)
+            outcome = _Outcome(_cause_of(failure))
+        level = logging.WARNING if outcome.error else logging.INFO
+        log("callback", level, job_id=job["id"], error=outcome.error)
         with suppress(UnavailableError):
-            await asyncio.to_thread(self._record, job, error)
+            await asyncio.to_thread(self._record, job, outcome)
 
-    async def _post(self, job: JobRow, secret: str) -> str | None:
+    async def _post(self, job: JobRow, secret: str) -> _Outcome:
         url = check_url(job["callback_url"] or "", self._settings)
         data = JobSummary.of(job).model_dump(mode="json", exclude={"callback"})
         event = {"type": f"job.{job['status']}", "timestamp": data["ended_at"], "data": data}
@@ -101,16 +123,30 @@ class CallbackSender:
         }
         # As a stream, so that no answer's body is read. The client follows no redirect.
         async with self._client.stream("POST", url, content=body, headers=headers) as answer:
-            return None if answer.is_success else f"answered {answer.status_code}"
+            if answer.is_success:
+                return _Outcome()
+            return _Outcome(
+                f"answered {answer.status_code}",
+                is_final=answer.status_code == HTTPStatus.GONE,
+                least_pause=min(retry_after(answer), _LONGEST_RETRY_AFTER_SECONDS),
+            )
 
-    def _record(self, job: JobRow, error: str | None) -> None:
-        attempts = job["callback_attempts"] + 1
-        again = error is not None and attempts < MAX_ATTEMPTS
-        pause = self._settings.callback_retry_seconds * 2 ** (attempts - 1)
-        outcome = update(jobs).values(
+    def _record(self, job: JobRow, outcome: _Outcome) -> None:
+        attempts, error = job["callback_attempts"] + 1, outcome.error
+        again = error is not None and not outcome.is_final and attempts < MAX_ATTEMPTS
+        pause = max(
+            self._settings.callback_retry_seconds * 2 ** (attempts - 1), outcome.least_pause
+        )
+        change = update(jobs).values(
             callback_attempts=attempts,
             callback_error=error,
             callback_status="pending" if again else "failed" if error else "delivered",
             callback_due_at=NOW + pause if again else None,
         )
-        self._database.change(outcome.where(jobs.c.id == job["id"]))
+        self._database.change(change.where(jobs.c.id == job["id"]))
+
+
+def _cause_of(failure: Exception) -> str:
+    if "CERTIFICATE_VERIFY_FAILED" in str(failure):
+        return f"its certificate was refused; UNSMEAR_CA_FILE names further authorities ({failure})"
+    return f"no answer ({type(failure).__name__})"

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 
+from unsmear_service.connections import OpenCall
 from unsmear_service.end_watcher import EndWatcher
 from unsmear_service.helpers import HelperPools
 from unsmear_service.settings import ServiceSettings
@@ -17,6 +18,7 @@ class Context:
         self.database = connect(settings)
         self.waker = Waker(celery_app(settings))
         self.watcher = EndWatcher(self.database)
+        self.calls: set[OpenCall] = set()
         self.answers: Counter[int] = Counter()
         """How many requests got each status."""
         self.warm = asyncio.Event()

@@ -1,51 +1,41 @@
 """Processes that do for the API whatever is slow, large or liable to crash."""
 
 import asyncio
-import gc
-import logging
 import os
 import pickle
-import resource
 import signal
 import socket
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property, partial
-from pathlib import Path
+from collections import Counter, defaultdict, deque
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from unsmear.foundation.errors import InputError
-from unsmear_service.api_errors import ApiError, as_api_error
+from unsmear_service.api_errors import ApiError
+from unsmear_service.helper_process import NUMBER, Message, serve, serve_by_forking
+from unsmear_service.helper_process import HelperContext as HelperContext
 from unsmear_service.settings import ServiceSettings
-from unsmear_worker.database import Database, connect
-from unsmear_worker.input_store import InputCache
-from unsmear_worker.logs import log, request_id
+from unsmear_worker.logs import request_id
 from unsmear_worker.supervisor import Child
 
-_POOL_SIZE = 3
-_PAGES_IN_USE = Path("/proc/self/statm")
+POOL_SIZE = 3
+MOST_SPARES = 6
+_PATIENCE_SECONDS = 0.03  # About what a spare helper takes to start and to reach the database.
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
-@dataclass
-class HelperContext:
-    """What a helper works with."""
+class SpareHelpers:
+    """Forked for one call each, when other projects keep a whole pool busy."""
 
-    settings: ServiceSettings
-    file: int | None = None
-    """The descriptor that came with the present call."""
-
-    @cached_property
-    def database(self) -> Database:
-        return connect(self.settings)
-
-    @cached_property
-    def inputs(self) -> InputCache:
-        return InputCache(self.database)
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.inbox, receiving_end = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.slots = asyncio.Semaphore(MOST_SPARES)
+        self.child = Child(
+            "helper", partial(serve_by_forking, settings, receiving_end), graceful=False
+        )
 
 
 class HelperPool:
@@ -55,21 +45,24 @@ class HelperPool:
     dies, that socket closes, and no other call is touched.
     """
 
-    def __init__(self, settings: ServiceSettings, *, blamed_field: str | None = None) -> None:
+    def __init__(
+        self, settings: ServiceSettings, spares: SpareHelpers, *, blamed_field: str | None = None
+    ) -> None:
         self._settings = settings
+        self._spares = spares
         self._blamed_field = blamed_field
-        self._inboxes = [socket.socketpair(type=socket.SOCK_DGRAM) for _ in range(_POOL_SIZE)]
-        # Last in, first out: the helper that was used last has the warmest caches.
-        self._idle: asyncio.LifoQueue[socket.socket] = asyncio.LifoQueue()
-        for sending_end, _ in self._inboxes:
-            self._idle.put_nowait(sending_end)
+        self._inboxes = [socket.socketpair(type=socket.SOCK_DGRAM) for _ in range(POOL_SIZE)]
+        # Taken from the right: the helper that was used last has the warmest caches.
+        self._idle = deque(sending_end for sending_end, _ in self._inboxes)
+        self._slots = asyncio.Semaphore(POOL_SIZE)
         self._project_slots: dict[str, asyncio.Semaphore] = defaultdict(
-            lambda: asyncio.Semaphore(_POOL_SIZE - 1)
+            lambda: asyncio.Semaphore(POOL_SIZE - 1)
         )
+        self._spares_held: Counter[str] = Counter()
 
     def children(self) -> list[Child]:
         return [
-            Child("helper", partial(_serve, self._settings, receiving_end), graceful=False)
+            Child("helper", partial(serve, self._settings, receiving_end), graceful=False)
             for _, receiving_end in self._inboxes
         ]
 
@@ -81,20 +74,59 @@ class HelperPool:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        """Run ``function`` in a helper. No project takes all of them."""
-        call = pickle.dumps((request_id.get(), function, args, kwargs))
-        async with self._project_slots[project]:
-            inbox = await self._idle.get()
-            started = time.monotonic()
-            try:
-                value, error = await _exchange(inbox, call, file)
-            except (EOFError, pickle.UnpicklingError, ConnectionError):
-                raise self._error_for_death(time.monotonic() - started) from None
-            finally:
-                self._idle.put_nowait(inbox)
-        if error is not None:
-            raise error
+        """Run ``function`` in a helper. Cancelling this stops the work."""
+        [value] = [value async for value in self._values(project, file, function, args, kwargs)]
         return value  # type: ignore[no-any-return]
+
+    async def stream(
+        self,
+        project: str,
+        function: Callable[Concatenate[HelperContext, P], Iterator[bytes]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> AsyncGenerator[bytes]:
+        """What ``function`` yields, made as fast as it is taken. Closing this stops the work."""
+        async with aclosing(self._values(project, None, function, args, kwargs)) as values:
+            async for value in values:
+                if value:
+                    yield value
+
+    async def _values(self, project: str, file: int | None, *call: Any) -> AsyncGenerator[Any]:
+        async with self._project_slots[project], self._inbox(project) as inbox:
+            with _Exchange(inbox, file) as exchange:
+                try:
+                    await exchange.begin(pickle.dumps((request_id.get(), *call)))
+                    while not (message := await exchange.receive()).is_last:
+                        yield message.value
+                except ConnectionError:
+                    raise self._error_for_death(exchange.silent_seconds) from None
+        if message.error is not None:
+            raise message.error
+        yield message.value
+
+    @asynccontextmanager
+    async def _inbox(self, project: str) -> AsyncIterator[socket.socket]:
+        """Of a helper that is free. Each project gets one, whatever the others ask for."""
+        patience = _PATIENCE_SECONDS if self._slots.locked() else None
+        try:
+            await asyncio.wait_for(self._slots.acquire(), patience)
+        except TimeoutError:
+            if not self._spares_held[project] and not self._spares.slots.locked():
+                self._spares_held[project] += 1
+                try:
+                    async with self._spares.slots:
+                        yield self._spares.inbox
+                finally:
+                    self._spares_held[project] -= 1
+                return
+            await self._slots.acquire()
+        inbox, put_back = self._idle.pop(), self._idle.appendleft
+        try:
+            yield inbox
+            put_back = self._idle.append  # Otherwise it has died, and is being replaced.
+        finally:
+            put_back(inbox)
+            self._slots.release()
 
     def _error_for_death(self, seconds: float) -> Exception:
         limit = self._settings.helper_seconds
@@ -109,73 +141,63 @@ class HelperPools:
     """Separate pools, so that nothing slow stands in front of something quick."""
 
     def __init__(self, settings: ServiceSettings) -> None:
-        self.quick, self.large, self.exports = (HelperPool(settings) for _ in range(3))
-        self.files = HelperPool(settings, blamed_field="file")
+        self.spares = SpareHelpers(settings)
+        self.quick, self.large, self.exports = (HelperPool(settings, self.spares) for _ in range(3))
+        self.files = HelperPool(settings, self.spares, blamed_field="file")
 
 
 def ping(helper: HelperContext) -> None:
     """Answered once the helpers have started."""
 
 
-async def _exchange(inbox: socket.socket, call: bytes, file: int | None) -> Any:
-    ours, theirs = socket.socketpair()
-    with theirs:
-        socket.send_fds(inbox, [b"."], [theirs.fileno()] + ([] if file is None else [file]))
-    reader, writer = await asyncio.open_unix_connection(sock=ours, limit=2**20)
-    try:
-        writer.write(call)
+class _Exchange:
+    """The API's end of one call. Leaving it while the helper still works kills the helper."""
+
+    def __init__(self, inbox: socket.socket, file: int | None) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(inbox, [b"."], [theirs.fileno()] + ([] if file is None else [file]))
+        self._socket.setblocking(False)
+        self._loop = asyncio.get_running_loop()
+        self._working: int | None = None
+        """The helper's process id."""
+        self._heard_at = time.monotonic()
+
+    def __enter__(self) -> "_Exchange":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._socket, suppress(ProcessLookupError):
+            if self._working is not None:
+                os.kill(self._working, signal.SIGKILL)
+
+    @property
+    def silent_seconds(self) -> float:
+        return time.monotonic() - self._heard_at
+
+    async def begin(self, call: bytes) -> None:
+        [self._working] = NUMBER.unpack(await self._read(NUMBER.size))
+        await self._loop.sock_sendall(self._socket, call)
+
+    async def receive(self) -> Message:
+        [size] = NUMBER.unpack(await self._read(NUMBER.size))
         # Only the server's own processes can reach this socket.
-        return pickle.loads(await reader.read())
-    finally:
-        writer.close()
+        message: Message = pickle.loads(await self._read(size))
+        self._heard_at = time.monotonic()
+        if message.is_last:
+            self._working = None
+        return message
 
-
-def _serve(settings: ServiceSettings, inbox: socket.socket) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    helper = HelperContext(settings)
-    while True:
-        caller, *files = socket.recv_fds(inbox, 1, 2)[1]
-        helper.file = files[0] if files else None
-        with suppress(OSError, EOFError), socket.socket(fileno=caller) as connection:
-            _answer(helper, connection)
-        for file in files:
-            os.close(file)
-        if files:
-            gc.collect()  # An error's traceback is a cycle that holds all that was read.
-
-
-def _answer(helper: HelperContext, connection: socket.socket) -> None:
-    connection.setblocking(True)
-    with connection.makefile("rb") as stream:
-        request, function, args, kwargs = pickle.load(stream)
-    request_id.set(request)
-    outcome: tuple[Any, Exception | None]
-    try:
-        with _capped(helper.settings):
-            outcome = function(helper, *args, **kwargs), None
-    except MemoryError:
-        limit = helper.settings.helper_memory_bytes
-        outcome = None, InputError("", f"needs more than the limit of {limit:,} bytes of memory")
-    except Exception as error:
-        problem = as_api_error(error)
-        if problem is None or problem.code == "unavailable":
-            log("helper failed", logging.ERROR, trace=problem is None, cause=str(error))
-        outcome = None, problem or ApiError("internal-error", "the server's log has the cause")
-    connection.sendall(pickle.dumps(outcome))
-
-
-@contextmanager
-def _capped(settings: ServiceSettings) -> Iterator[None]:
-    before = resource.getrlimit(resource.RLIMIT_AS)
-    if _PAGES_IN_USE.exists():
-        in_use = int(_PAGES_IN_USE.read_bytes().split()[0]) * resource.getpagesize()
-        limits = [in_use + settings.helper_memory_bytes, *before]
-        cap = min(limit for limit in limits if limit != resource.RLIM_INFINITY)
-        resource.setrlimit(resource.RLIMIT_AS, (cap, before[1]))
-    # The alarm's default action ends the process, even inside code that is not Python.
-    signal.setitimer(signal.ITIMER_REAL, settings.helper_seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        resource.setrlimit(resource.RLIMIT_AS, before)
+    async def _read(self, size: int) -> bytearray:
+        content = bytearray(size)
+        rest = memoryview(content)
+        while rest:
+            try:
+                count = self._socket.recv_into(rest)
+            except BlockingIOError:
+                count = await self._loop.sock_recv_into(self._socket, rest)
+            if not count:
+                self._working = None
+                raise ConnectionResetError
+            rest = rest[count:]
+        return content

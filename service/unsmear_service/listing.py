@@ -6,22 +6,24 @@ from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import RowMapping, Select, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, RowMapping, Select, bindparam, exists, func, select
 
 from unsmear.foundation import limits
 from unsmear.foundation.errors import InputError
-from unsmear.foundation.models import Model, Name
+from unsmear.foundation.models import Model, Name, Text
 from unsmear.results.result import Verdict
 from unsmear_service.views import JobSummary, Page
 from unsmear_worker.database import Database
 from unsmear_worker.jobs import READ, JobRow, as_job, label_hash
 from unsmear_worker.schema import OPEN, Status, batches, job_labels, jobs, projects
+from unsmear_worker.search_text import folded
 
 PageSize = Annotated[int, Field(ge=1, le=1000)]
 _Label = Annotated[
     str, StringConstraints(max_length=limits.MAX_NAME_LENGTH + 1 + limits.MAX_TEXT_LENGTH)
 ]
 _FEW = 500
+_SEARCHED_FOR_A_PAGE = 50_000  # No index finds a part of a text.
 _PROJECT_JOB = READ.where(jobs.c.project == bindparam("project"))
 _TABLE_COLUMNS = jobs.c[
     "id",
@@ -33,7 +35,9 @@ _TABLE_COLUMNS = jobs.c[
     "error_code",
     "error_detail",
 ]
-_FEED_END = select(projects.c.last_end_number).where(projects.c.name == bindparam("project"))
+_LAST_NUMBERS = select(*projects.c["last_number", "last_end_number"]).where(
+    projects.c.name == bindparam("project")
+)
 _SOME_USES = (
     select(job_labels.c.number)
     .filter_by(project=bindparam("project"), label_hash=bindparam("label_hash"))
@@ -52,6 +56,9 @@ class JobFilter(Model):
     """Any of these."""
     label: Annotated[list[_Label], Field(max_length=8)] = []
     """All of these, each as `key:value`."""
+    search: Annotated[Text, StringConstraints(strip_whitespace=True)] = ""
+    """Plain text, in any letter case: a part of a label (`key: value`) or of the measurement's
+    name, or a whole id."""
     method: Name | None = None
     verdict: Verdict | None = None
     batch_id: Name | None = None
@@ -88,19 +95,40 @@ def job_page(database: Database, project: str, wanted: JobFilter) -> Page[JobSum
     prefix, position = wanted.order[0], int(wanted.cursor[1:] or 0)
     if wanted.cursor and wanted.cursor[0] != prefix:
         raise InputError("cursor", "belongs to a list in another order")
-    read = _feed if wanted.order == "ended" else _newest
+    if wanted.order == "ended" and wanted.search:
+        raise InputError("search", "cannot filter the feed; use 'label'")
+    read = _feed if wanted.order == "ended" else _found if wanted.search else _newest
     rows, end = read(database, project, wanted, position)
-    shown, has_more = rows[: wanted.limit], len(rows) > wanted.limit
-    if has_more:
+    shown, is_full = rows[: wanted.limit], len(rows) > wanted.limit
+    if is_full:
         end = shown[-1]["end_number" if wanted.order == "ended" else "number"]
     return Page[JobSummary](
         items=[JobSummary.of(as_job(job)) for job in shown],
         next_cursor=None if end is None else f"{prefix}{end}",
-        has_more=has_more,
+        has_more=is_full if wanted.order == "ended" else end is not None,
     )
 
 
-def _newest(database: Database, project: str, wanted: JobFilter, position: int) -> _Rows:
+def _found(database: Database, project: str, wanted: JobFilter, position: int) -> _Rows:
+    text = folded(wanted.search)
+    by_id = _matching(project, wanted, _hashes(wanted)).where(jobs.c.id == text)
+    if job := database.row(by_id):
+        return [job] * (job["status"] in (_statuses(wanted) or [job["status"]])), None
+    position = position or database.rows(_LAST_NUMBERS, project=project)[0]["last_number"] + 1
+    oldest = position - _SEARCHED_FOR_A_PAGE
+    holds_text = jobs.c.search_text.contains(text, autoescape=True)
+    rows, _ = _newest(database, project, wanted, position, oldest, holds_text)
+    return rows, oldest if oldest > 1 else None
+
+
+def _newest(
+    database: Database,
+    project: str,
+    wanted: JobFilter,
+    position: int,
+    oldest: int = 0,
+    *conditions: ColumnElement[bool],
+) -> _Rows:
     hashes = _hashes(wanted)
     if len(hashes) > 1:
         uses = partial(database.rows, _FREQUENCY, project=project)
@@ -114,7 +142,9 @@ def _newest(database: Database, project: str, wanted: JobFilter, position: int) 
         )
         number = rarest.c.number
     query = query.where(number < position) if position else query
-    query = query.order_by(number.desc()).limit(wanted.limit + 1)
+    query = (
+        query.where(number >= oldest, *conditions).order_by(number.desc()).limit(wanted.limit + 1)
+    )
     # Each status has an index in the right order, but several together have none.
     queries = [query.where(jobs.c.status == status) for status in _statuses(wanted)] or [query]
     found = {job["number"]: job for one in queries for job in database.rows(one)}
@@ -123,7 +153,7 @@ def _newest(database: Database, project: str, wanted: JobFilter, position: int) 
 
 def _feed(database: Database, project: str, wanted: JobFilter, position: int) -> _Rows:
     # The cursor moves on past jobs that the filters drop, so that no poll reads them twice.
-    end = database.rows(_FEED_END, project=project)[0]["last_end_number"]
+    end = database.rows(_LAST_NUMBERS, project=project)[0]["last_end_number"]
     query = _matching(project, wanted, _hashes(wanted))
     if statuses := _statuses(wanted):
         query = query.where(jobs.c.status.in_(statuses))

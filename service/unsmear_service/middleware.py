@@ -4,6 +4,8 @@ import logging
 import re
 import secrets
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from fastapi import Request, Response
@@ -17,7 +19,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from unsmear.foundation.errors import InputError
 from unsmear_service import api_errors
 from unsmear_service.api_errors import ApiError
+from unsmear_service.connections import OpenCall
 from unsmear_service.context import Context
+from unsmear_service.proxies import mount_below
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.logs import log, request_id
 
@@ -35,35 +39,59 @@ class RequestMiddleware:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        started, identity = time.perf_counter(), _identity(scope)
+        headers = MutableHeaders(scope=scope)
+        identity = _identity(headers)
         request_id.set(identity)
+        call, state = OpenCall(), scope["state"]
         logged = {"method": scope["method"], "path": scope["path"]}
-        scope.setdefault("state", {})["logged"] = logged
+        state.update(logged=logged, call=call)
 
         async def stamp(message: Message) -> None:
             if message["type"] == "http.response.start":
                 logged["status"] = message["status"]
-                headers = MutableHeaders(scope=message)
-                headers["X-Request-ID"] = identity
-                headers.setdefault("X-Content-Type-Options", "nosniff")
-                if scope["path"].startswith("/v1/"):
-                    headers["Cache-Control"] = "no-store"
+                _stamp(MutableHeaders(scope=message), scope, identity)
             await send(message)
 
         try:
-            await self.app(scope, receive, stamp)
+            if prefix := headers.get("x-forwarded-prefix"):
+                mount_below(scope, prefix)
+            # Several lines are one list (RFC 7240), but the framework reads only the first.
+            if len(preferences := headers.getlist("prefer")) > 1:
+                headers["prefer"] = ", ".join(preferences)
+            async with call.deadline:
+                with _among(self.context.calls, call), _among(state["connection"].calls, call):
+                    await self.app(scope, receive, stamp)
         except Exception as error:
-            response = problem_response(error)
+            response = problem_response(call.interruption or error)
             if "status" not in logged:
                 await response(scope, receive, stamp)
         self.context.answers[logged.get("status", 0)] += 1
-        if scope["path"] not in _PROBES:
-            log("request", **logged, ms=round(1000 * (time.perf_counter() - started), 1))
+        if logged["path"] not in _PROBES:
+            log("request", **logged, ms=round(1000 * (time.monotonic() - call.began), 1))
 
 
-def _identity(scope: Scope) -> str:
-    given = Headers(scope=scope).get("x-request-id", "")
+@contextmanager
+def _among(calls: set[OpenCall], call: OpenCall) -> Iterator[None]:
+    calls.add(call)
+    try:
+        yield
+    finally:
+        calls.remove(call)
+
+
+def _identity(headers: Headers) -> str:
+    given = headers.get("x-request-id", "")
     return given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else secrets.token_hex(8)
+
+
+def _stamp(headers: MutableHeaders, scope: Scope, identity: str) -> None:
+    root = scope["root_path"]
+    headers["X-Request-ID"] = identity
+    headers.setdefault("X-Content-Type-Options", "nosniff")
+    if scope["path"].startswith(f"{root}/v1/"):
+        headers["Cache-Control"] = "no-store"
+    if root and headers.get("Location", "").startswith("/v1/"):
+        headers["Location"] = root + headers["Location"]
 
 
 async def handle(request: Request, error: Exception) -> Response:

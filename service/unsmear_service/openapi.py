@@ -13,21 +13,25 @@ from pydantic.json_schema import models_json_schema
 from unsmear.formats import FORMS
 from unsmear.inputs.request import INPUT_MODELS
 from unsmear_service import api_errors, submissions
-from unsmear_service.accounts import NewKey, NewProject, ProjectLimits
+from unsmear_service.accounts import NewKey, NewProject, ProjectSettings
 from unsmear_service.examples import EXAMPLES
 
 _BODIES: dict[str, list[type[BaseModel]]] = {
     "job": list(submissions.JOB_SUBMISSIONS.values()),
     "batch": list(submissions.BATCH_SUBMISSIONS.values()),
     "project": [NewProject],
-    "limits": [ProjectLimits],
+    "limits": [ProjectSettings],
     "key": [NewKey],
     **{kind: [model] for kind, model in INPUT_MODELS.items()},
 }
 _FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
 _REFERENCE = "#/components/schemas/{model}"
 # Generated clients name their classes after these. In the code, the words mean other things.
-_PUBLIC_NAMES = {"ProblemDocument": "Problem", "ProjectLimits": "Limits", "JobProgress": "Progress"}
+_PUBLIC_NAMES = {
+    "ProblemDocument": "Problem",
+    "ProjectSettings": "Limits",
+    "JobProgress": "Progress",
+}
 
 
 def document(app: FastAPI) -> str:
@@ -51,6 +55,13 @@ def document(app: FastAPI) -> str:
             if "security" in operation:
                 operation["responses"] |= _problems(path, operation)
     return re.sub("|".join(_PUBLIC_NAMES), lambda name: _PUBLIC_NAMES[name[0]], json.dumps(spec))
+
+
+def served_below(root_path: str, document: str) -> str:
+    """Behind a proxy, the document says where its paths begin."""
+    if not root_path:
+        return document
+    return f'{{"servers": {json.dumps([{"url": root_path}])}, {document[1:]}'
 
 
 def _fill_in(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
@@ -81,7 +92,7 @@ def _reference(model: type[BaseModel]) -> dict[str, Any]:
 def _problems(path: str, operation: dict[str, Any]) -> dict[str, Any]:
     statuses = {401, 403, 422, 429, 503}
     statuses |= {404, 409} if "{" in path else set()
-    statuses |= {409, 413, 415} if "requestBody" in operation else set()
+    statuses |= {408, 409, 413, 415} if "requestBody" in operation else set()
     return {
         str(status): {
             "description": "; ".join(

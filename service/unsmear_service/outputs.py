@@ -1,6 +1,7 @@
 """What a job has stored, in the forms that callers ask for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,13 @@ import orjson
 from sqlalchemy import Table, bindparam, select
 
 from unsmear import exports
+from unsmear.foundation.arrays import Floats
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.packing import unpack
 from unsmear.results.presentation import present
 from unsmear.results.presentation.overlay import overlay
 from unsmear.results.result import JobResult, Result, correlation_of
-from unsmear_service.api_errors import ApiError
+from unsmear_service.accounts import laboratory_of
 from unsmear_service.helpers import HelperContext
 from unsmear_service.views import JobSummary, as_datetime
 from unsmear_worker.database import Database
@@ -24,16 +26,21 @@ from unsmear_worker.schema import requests, results
 
 Pieces = Iterable[bytes]
 """One JSON document."""
+_BAND_ROWS = 256
+_BLOCK_BYTES = 2**19
 _CONTENT = {
     table: select(table.c.content).where(table.c.job_id == bindparam("job"))
     for table in (requests, results)
 }
 
 
-def result_json(database: Database, job_id: str, head: bytes = b"", tail: bytes = b"") -> Pieces:
+def result_json(
+    database: Database, job_id: str, root_path: str, head: bytes = b"", tail: bytes = b""
+) -> Pieces:
     """It was validated when it was made, so it goes out as it is."""
     tree = unpack(_stored(database, results, job_id))
     tree.pop("covariance_factor", None)
+    tree |= {name: root_path + url for name, url in tree.items() if name.endswith("_url") and url}
     return head, _json(tree), tail
 
 
@@ -41,9 +48,10 @@ def stored_result(database: Database, job_id: str) -> JobResult:
     return open_result(_stored(database, results, job_id))
 
 
-def export(helper: HelperContext, job: JobRow, format: str) -> bytes:
-    database = helper.database
-    return exports.render(stored_result(database, job["id"]), format, _record(database, job))
+def export(helper: HelperContext, job: JobRow, format: str) -> tuple[bytes, str]:
+    """The file, and its name."""
+    result, record = stored_result(helper.database, job["id"]), _record(helper.database, job)
+    return exports.render(result, format, record), exports.file_name(record, format)
 
 
 def presented_job(database: Database, job: JobRow, in_full: str | None) -> Pieces:
@@ -66,18 +74,27 @@ def overlaid(database: Database, first: JobRow, second: JobRow) -> Pieces:
 
 
 def correlation(database: Database, job_id: str) -> Pieces:
+    """A band of rows at a time: for 10,000 bins, each matrix takes 800 MB."""
     result = stored_result(database, job_id)
-    covariance = result.covariance() if isinstance(result, Result) else None
-    if covariance is None:
+    factor = result.covariance_factor if isinstance(result, Result) else None
+    if factor is None:
         raise InputError("bootstrap_ci", "only an unfolding with intervals has correlations")
-    for head, matrix in (
-        (b'{"correlation":', correlation_of(covariance)),
-        (b'],"covariance":', covariance),
-    ):
-        yield head
-        for index, row in enumerate(matrix):
-            yield (b"," if index else b"[") + _json(np.ascontiguousarray(row))
-    yield b"]}"
+    bands = [slice(at, at + _BAND_ROWS) for at in range(0, factor.shape[1], _BAND_ROWS)]
+    variances = np.concatenate([np.diag(factor[:, band].T @ factor[:, band]) for band in bands])
+    yield b'{"correlation":'
+    yield from _matrix(
+        correlation_of(factor[:, band].T @ factor, variances, band.start) for band in bands
+    )
+    yield b',"covariance":'
+    yield from _matrix(factor[:, band].T @ factor for band in bands)
+    yield b"}"
+
+
+def _matrix(bands: Iterable[Floats]) -> Pieces:
+    for index, row in enumerate(chain.from_iterable(bands)):
+        yield b"," if index else b"["
+        yield _json(np.ascontiguousarray(row))
+    yield b"]"
 
 
 def resolved_request(database: Database, project: str, job_id: str) -> Pieces:
@@ -86,19 +103,16 @@ def resolved_request(database: Database, project: str, job_id: str) -> Pieces:
     return [_json(request.model_dump(exclude_unset=True))]
 
 
-def write_out(helper: HelperContext, pieces: Callable[[Database], Pieces]) -> int:
-    """Fill the file that came with the call, and return its size."""
-    assert helper.file is not None
-    try:
-        with open(helper.file, "wb", closefd=False) as file:
-            file.writelines(pieces(helper.database))
-            return file.tell()
-    except OSError as error:
-        raise no_room(error) from None
-
-
-def no_room(error: OSError) -> ApiError:
-    return ApiError("unavailable", f"a temporary file cannot be written: {error.strerror}")
+def in_blocks(helper: HelperContext, pieces: Callable[[Database], Pieces]) -> Iterator[bytes]:
+    """The same bytes, in blocks that are worth a message but hold up the API for no time."""
+    pending = bytearray()
+    for piece in pieces(helper.database):
+        for at in range(0, len(piece), _BLOCK_BYTES):
+            pending += piece[at : at + _BLOCK_BYTES]
+            if len(pending) >= _BLOCK_BYTES:
+                yield bytes(pending)
+                pending.clear()
+    yield bytes(pending)
 
 
 def _record(database: Database, job: JobRow) -> exports.Record:
@@ -109,6 +123,10 @@ def _record(database: Database, job: JobRow) -> exports.Record:
         created_at=as_datetime(job["created_at"]),
         ended_at=as_datetime(job["ended_at"]),
         options=orjson.loads(_json(options)),
+        project=job["project"],
+        laboratory=laboratory_of(database, job["project"]),
+        number=job["number"],
+        measurement_name=job["measurement_name"],
     )
 
 

@@ -66,6 +66,7 @@ def serve(settings: ServiceSettings) -> NoReturn:
         except Exception:
             log("a library failed to load, so some formats will fail", logging.ERROR, trace=True)
         start(pool.children())
+    start([helpers.spares.child])
     log("warm")
     supervisor.watch()
 

@@ -25,6 +25,8 @@ class ServiceSettings(Settings):
     """A job that is expected to compute for longer is refused."""
     max_wait_seconds: PositiveInt = 300
     """The longest that `Prefer: wait` waits."""
+    max_stall_seconds: PositiveInt = 75
+    """A caller who sends or reads nothing for this long, when it is their turn, is dropped."""
     helper_memory_bytes: PositiveInt = 2**32
     """For reading one body or file, checking one job, or writing one export."""
     helper_seconds: PositiveFloat = 120

@@ -6,6 +6,7 @@ from typing import Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from unsmear.methods.registry import AnyResult
+from unsmear.results.record import Record
 from unsmear.results.result import Integral, Verdict
 from unsmear_service.api_errors import JOB_FAILURES, TYPE_PREFIX, Failure
 from unsmear_worker.jobs import JobRow
@@ -52,10 +53,15 @@ def _failure(job: JobRow) -> Failure | None:
 
 class JobSummary(View):
     id: str
+    number: int
+    """Its place among the project's jobs, from 1."""
+    name: str
+    """For people: the sample, and the number."""
     method: str
     status: Status
     progress: JobProgress
     labels: dict[str, str]
+    measurement_name: str | None
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None
@@ -68,6 +74,8 @@ class JobSummary(View):
     detector_id: str | None
     """Of the detector that an identification stored."""
     batch_id: str | None
+    batch_index: int | None
+    """Its place in the batch, from 0."""
     callback: Callback | None
 
     @classmethod
@@ -80,7 +88,10 @@ class JobSummary(View):
         )
         progress = JobProgress(fraction=job["fraction"], stage=job["stage"])
         nested = {"progress": progress, "error": _failure(job), "callback": callback}
-        return cls.model_validate({**job, **nested})
+        record = Record(
+            labels=job["labels"], number=job["number"], measurement_name=job["measurement_name"]
+        )
+        return cls.model_validate({**job, **nested, "name": record.name})
 
 
 class Job(JobSummary):
@@ -129,6 +140,8 @@ class Upload(View):
 
     id: str
     name: str | None = None
+    description: str
+    """One line that tells it from others: its size, its totals and its files."""
     sha256: str
     """Of its content, as in a result's `provenance`."""
     shared: bool

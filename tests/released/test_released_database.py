@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from contextlib import closing
 from pathlib import Path
 
@@ -83,6 +84,14 @@ def differences(stored, found, path=""):
         yield path
 
 
+def is_new_in_a_view(place):
+    """Jobs and uploads show more of their stored rows than they did. Their records do not."""
+    job = (
+        r"/v1/jobs(/\w+|\?.*\.items\.\d+|\.items\.\d+)\.(number|name|measurement_name|batch_index)"
+    )
+    return re.fullmatch(rf"{job}|/v1/\w+(/\w+|\.items\.\d+)\.description", place)
+
+
 def as_stored(path, answer):
     """A covariance is multiplied out of its stored factor, and processors round differently."""
     if not path.endswith("/correlation"):
@@ -106,7 +115,7 @@ def test_every_record_reads_back_as_the_release_gave_it(upgraded):
         for path, answer in ANSWERS.items()
         for place in differences(as_stored(path, answer), upgraded.first_answers[path], path)
     ]
-    assert changed == []
+    assert [place for place in changed if not is_new_in_a_view(place)] == []
 
 
 @pytest.mark.parametrize("format", MEDIA_TYPES)

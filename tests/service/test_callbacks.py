@@ -1,7 +1,12 @@
+import ssl
 import threading
+import time
+from contextlib import contextmanager
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import trustme
 from standardwebhooks.webhooks import Webhook
 
 from tests.servers import wait_until
@@ -80,3 +85,68 @@ def test_only_the_listed_host_and_port_pass_the_check(hosts, url):
 def test_a_listed_host_passes_the_check_however_it_is_typed():
     settings = ServiceSettings(callback_hosts="a.example, LIMS.example:443")
     assert check_url("HTTPS://Lims.Example/hook?a=1", settings).host == "lims.example"
+
+
+@contextmanager
+def answering(port, *answers, certificate=None):
+    """Gives each status and headers in turn. The list holds the time of each call."""
+    times = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["content-length"]))
+            status, headers = answers[min(len(times), len(answers) - 1)]
+            times.append(time.time())
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", port), Handler) as receiver:
+        if certificate:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            certificate.configure_cert(context)
+            receiver.socket = context.wrap_socket(receiver.socket, server_side=True)
+        threading.Thread(target=receiver.serve_forever, args=[0.02]).start()
+        try:
+            yield times
+        finally:
+            receiver.shutdown()
+
+
+def delivery(server, scheme="http", attempts=1):
+    """A job's `callback` after so many attempts. Deleting the job ends further ones."""
+    url = f"{scheme}://127.0.0.1:{server.callback_port}/"
+    path = f"/v1/jobs/{run(server.http, sphere_job(callback_url=url))['id']}"
+    wait_until(lambda: read(server.http, path)["callback"]["attempts"] >= attempts)
+    callback = read(server.http, path)["callback"]
+    server.http.delete(path).raise_for_status()
+    return callback
+
+
+def test_a_callback_is_not_tried_again_after_a_410(server):
+    with answering(server.callback_port, (410, {})):
+        callback = delivery(server)
+    assert (callback["status"], callback["last_error"]) == ("failed", "answered 410")
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_a_callback_waits_as_long_as_retry_after_asks(server, as_date):
+    due = int(time.time()) + 5
+    header = {"Retry-After": formatdate(due, usegmt=True) if as_date else "3"}
+    with answering(server.callback_port, (429, header), (204, {})) as times:
+        assert delivery(server, attempts=2)["status"] == "delivered"
+    assert times[1] >= (due if as_date else times[0] + 3)
+
+
+def test_callbacks_trust_the_laboratorys_authority_and_no_other(server):
+    for authority, host, trusted in (
+        (server.authority, "127.0.0.1", True),
+        (server.authority, "lims.example", False),
+        (trustme.CA(), "127.0.0.1", False),
+    ):
+        certificate = authority.issue_cert(host)
+        with answering(server.callback_port, (204, {}), certificate=certificate) as times:
+            callback = delivery(server, "https")
+        assert len(times) == trusted
+        assert ("certificate was refused" in (callback["last_error"] or "")) != trusted

@@ -1,8 +1,11 @@
 """What data acquisition and a LIMS rely on."""
 
 import csv
+import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+
+from pypdf import PdfReader
 
 from tests.servers import wait_until
 from tests.service.calls import (
@@ -19,6 +22,8 @@ from tests.service.calls import (
     submit,
     upload,
 )
+from unsmear_service import listing
+from unsmear_service.examples import EXAMPLES
 
 QUICK = {"recipe": "published", "bootstrap_ci": False, "max_iterations": 5}
 
@@ -164,3 +169,74 @@ def test_only_a_job_that_asks_for_it_expires(http):
     kept, brief = run(http, sphere_job(QUICK)), run(http, sphere_job(QUICK, expires_after=1))
     assert brief["expires_at"] > brief["ended_at"]
     wait_until(lambda: ids_of(http) == [kept["id"]])
+
+
+def test_a_search_finds_labels_and_names_as_plain_text_in_any_letter_case(http):
+    named = MEASUREMENT | {"name": "Straße 4"}
+    ids = [
+        submit(http, sphere_job(labels={"sample": "A-17"})),
+        submit(http, sphere_job(labels={"Sample": "ÄΩ_1", "note": "50% \\ 'x'"})),
+        submit(http, sphere_job(measurement=named)),
+    ]
+    for text, expected in {
+        **dict.fromkeys(["A-17", "a-17", "sample: A-17", " SAMPLE:a-1 ", ids[0]], ids[:1]),
+        **dict.fromkeys(["äω", "_", "%", "\\ 'X"], ids[1:2]),
+        **dict.fromkeys(["A_17", "A%7", "A.17", "note: A-17"], ids[:0]),
+        "STRASSE": ids[2:],
+        "sample": [ids[1], ids[0]],
+    }.items():
+        found = read(http, "/v1/jobs", search=text)["items"]
+        assert [job["id"] for job in found] == expected, text
+    first = read(http, "/v1/jobs", search="sample", limit=1)
+    rest = read(http, "/v1/jobs", search="sample", cursor=first["next_cursor"])
+    assert [(job["name"], rest["has_more"]) for job in rest["items"]] == [("A-17 · #1", False)]
+
+
+def test_a_long_search_goes_on_from_page_to_page_and_misses_nothing(server, monkeypatch):
+    http = server.new_project()
+    ids = [submit(http, sphere_job(labels={"sample": text})) for text in "aabbbbaba"]
+    monkeypatch.setattr(listing, "_SEARCHED_FOR_A_PAGE", 2)
+    found, cursor = [], ""
+    with server.database() as database:
+        while cursor is not None:
+            wanted = listing.JobFilter(search=": A", cursor=cursor, limit=1)
+            page = listing.job_page(database, http.project, wanted)
+            found, cursor = found + [job.id for job in page.items], page.next_cursor
+            assert page.has_more == (cursor is not None)
+    assert found == [ids[index] for index in (8, 6, 1, 0)]
+
+
+def test_a_report_names_the_laboratory_and_its_file_the_sample(server):
+    http = server.new_project()
+    laboratory = {"laboratory_name": "Strahlenschutz Nord", "laboratory_address": "Am Ring 1\nKiel"}
+    http.patch(f"/v1/projects/{http.project}", json=laboratory).raise_for_status()
+    assert read(http, "/v1/usage").items() >= laboratory.items()
+    job = run(http, sphere_job(labels={"sample": 'Tür "3"\r\n'}))
+    answer = http.get(f"/v1/jobs/{job['id']}/result?format=pdf")
+    assert answer.headers["content-disposition"] == (
+        "attachment; filename=\"T_r-3_1.pdf\"; filename*=UTF-8''T%C3%BCr-3_1.pdf"
+    )
+    text = PdfReader(io.BytesIO(answer.content)).pages[0].extract_text()
+    assert "Strahlenschutz Nord" in text
+    assert "Kiel" in text
+
+
+def test_uploads_are_listed_with_a_line_that_tells_them_apart(server):
+    http = server.new_project()
+    for plural, body, description in (
+        ("measurements", MEASUREMENT, "4 channels, 44,300 counts, 600 s"),
+        ("measurements", {"events": [1.5]}, "1 event"),
+        (
+            "measurements",
+            {"counts": [1, 2], "live_time": [5, 7.5], "background": {"counts": 0, "live_time": 1}},
+            "2 channels, 3 counts, 5 to 7.5 s, with background",
+        ),
+        ("detectors", EXAMPLES["detector"]["Three channels"], "3 channels × 3 bins, 0 to 3"),
+        ("simulations", EXAMPLES["simulation"]["Sixty events"], "60 events"),
+        ("spectra", {"values": [1, 2]}, "2 values per bin"),
+    ):
+        upload(http, plural, body)
+        assert read(http, f"/v1/{plural}")["items"][0]["description"] == description
+    files = {"file": ("hall.csv", b"sphere,counts\n3in,5\n5in,7\n")}
+    stored = http.post("/v1/measurements", files=files).json()
+    assert stored["description"] == "2 channels, 12 counts, from hall.csv"

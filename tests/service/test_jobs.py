@@ -141,7 +141,7 @@ def test_a_result_downloads_in_each_format(server, format, media_type, mark):
     job = run(server.http, sphere_job(labels={"sample": "A-17"}))
     answer = server.http.get(f"/v1/jobs/{job['id']}/result", params={"format": format})
     assert answer.headers["content-type"].startswith(media_type), answer.text
-    assert f"{job['id']}.{format}" in answer.headers["content-disposition"]
+    assert f'"A-17_{job["number"]}.{format}"' in answer.headers["content-disposition"]
     assert mark in answer.content
 
 

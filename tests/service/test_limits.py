@@ -172,7 +172,7 @@ def test_a_full_quota_has_its_own_error_and_keeps_what_is_stored(any_server):
 
 BAD_READERS = """
 import asyncio, os, time
-from unsmear_service.helpers import HelperPool
+from unsmear_service.helpers import HelperPools
 from unsmear_service.settings import ServiceSettings
 from unsmear_worker.supervisor import Child, Supervisor
 
@@ -189,7 +189,7 @@ async def call_each():
     time.sleep(60)
 
 settings = ServiceSettings(helper_seconds=0.5, helper_memory_bytes=2**27)
-pool = HelperPool(settings, blamed_field="file")
+pool = HelperPools(settings).files
 supervisor = Supervisor()
 for child in (*pool.children(), Child("api", lambda: asyncio.run(call_each()))):
     supervisor.start(child)

@@ -67,6 +67,7 @@ class JobRow(TypedDict):
 
     id: str
     project: str
+    number: int
     status: Status
     labels: dict[str, str]
     stage: str

@@ -30,7 +30,7 @@ class Settings(BaseSettings):
     broker_url: SecretStr | None = None
     """Redis, in place of the embedded broker."""
     ca_file: Path | None = None
-    """The laboratory's own certificate authorities, trusted for Redis beside the system's."""
+    """The laboratory's own certificate authorities, for Redis and for callbacks."""
     workers: NonNegativeInt = Field(default_factory=_usable_cores)
     """Processes that take any work. One more is kept for short jobs, unless this is 0."""
     lease_seconds: float = Field(default=10, ge=2)

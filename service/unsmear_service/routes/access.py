@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, get_args
 
@@ -11,22 +12,38 @@ from aiolimiter import AsyncLimiter
 from fastapi import Depends, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from unsmear_service.accounts import Role, find_caller
+from unsmear_service.accounts import Role, find_caller, hash_of
 from unsmear_service.api_errors import ApiError
 from unsmear_service.context import Context
 
 _BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="A project's API key.")
 _ROLES = get_args(Role)
 _BURST_SECONDS = 10
+_AT_ONCE_SECONDS = 0.01
+_LONG_CALL_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Caller:
     context: Context
     key_id: str
+    key_hash: str
     project: str
     role: Role
     server_admin: bool
+    root_path: str
+    """What a proxy puts before every path."""
+    known_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def has_waited(self) -> bool:
+        """Long enough for its key to have been revoked meanwhile."""
+        return time.monotonic() - self.known_at > _AT_ONCE_SECONDS
+
+    def confirm_key(self) -> None:
+        """This reads the database, so it belongs in a thread."""
+        if self.has_waited:
+            find_caller(self.context.database, self.key_hash)
 
     def require_server_admin(self, action: str) -> None:
         if not self.server_admin:
@@ -51,20 +68,35 @@ def _with_role(least: Role) -> Callable[..., Awaitable[Caller]]:
         request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Security(_BEARER)]
     ) -> Caller:
         context: Context = request.app.state.context
-        key = None
-        if given is not None:
-            key = await asyncio.to_thread(find_caller, context.database, given.credentials)
-        if key is None:
-            cause = "the key is unknown or revoked" if given else "send 'Authorization: Bearer KEY'"
-            raise ApiError("unauthorized", cause, {"WWW-Authenticate": "Bearer"})
+        if given is None:
+            raise ApiError("unauthorized", "send 'Authorization: Bearer KEY'")
+        key_hash = request.state.call.key_hash = hash_of(given.credentials)
+        key = await asyncio.to_thread(find_caller, context.database, key_hash)
         request.state.logged.update(project=key["project"], key_id=key["id"])
         rate = key["max_requests_per_second"] or context.settings.max_requests_per_second
         await _limit_rate(key["project"], rate)
         if _ROLES.index(key["role"]) < _ROLES.index(least):
             raise ApiError("forbidden", f"this needs the role '{least}', not '{key['role']}'")
-        return Caller(context, key["id"], key["project"], key["role"], key["server_admin"])
+        holder = key["project"], key["role"], key["server_admin"]
+        caller = Caller(context, key["id"], key_hash, *holder, request.scope["root_path"])
+        request.state.caller = caller
+        return caller
 
     return identify
+
+
+async def end_calls_of_revoked_keys(context: Context) -> bool:
+    """A chore. It reaches waits, uploads, downloads and the work of helpers alike."""
+    long_ago = time.monotonic() - _LONG_CALL_SECONDS
+    for key_hash in {call.key_hash for call in context.calls if call.began < long_ago}:
+        try:
+            if key_hash is not None:
+                await asyncio.to_thread(find_caller, context.database, key_hash)
+        except ApiError as refusal:
+            for call in context.calls:
+                if call.key_hash == key_hash:
+                    call.interrupt(refusal)
+    return False
 
 
 Reader = Annotated[Caller, Depends(_with_role("read"))]

@@ -77,6 +77,6 @@ async def _table(caller: Caller, batch_id: str, seconds: float, format: str) -> 
     context = caller.context
     read = partial(listing.find_batch, context.database, caller.project, batch_id)
     batch = await common.read_when_ended(
-        context, batch_id, seconds, read, lambda b: not b["open_jobs"]
+        caller, batch_id, seconds, read, lambda b: not b["open_jobs"]
     )
     return await context.helpers.large.call(caller.project, None, batch_table.render, batch, format)

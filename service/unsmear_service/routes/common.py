@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import IO, Annotated, Any, TypeVar
+from urllib.parse import quote
+from urllib.request import parse_http_list
 
 from fastapi import Header, Path, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from unsmear_service import outputs
@@ -18,11 +19,12 @@ from unsmear_service.bodies import Body, too_large
 from unsmear_service.context import Context
 from unsmear_service.intake import Receipt
 from unsmear_service.routes.access import Caller
+from unsmear_service.streaming import StreamedJson
 from unsmear_worker.database import Database
 from unsmear_worker.errors import UnavailableError
 
 _IN_MEMORY_BYTES = 2**18
-_BLOCK_BYTES = 2**20
+_WAIT = re.compile(r'wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 T = TypeVar("T")
 
 Id = Annotated[str, Path(pattern=r"^[^\x00]*$")]
@@ -55,27 +57,19 @@ async def stored_json(
     headers: Mapping[str, str] | None = None,
     small: bool = False,
 ) -> Response:
-    """Unless the JSON is ``small``, a helper writes it to a file, which this process passes on."""
+    """Unless the JSON is ``small``, a helper writes it, and this process only passes it on."""
     if small:
         content = await asyncio.to_thread(lambda: b"".join(pieces(caller.context.database)))
         return json_response(content, status, headers)
-    with ExitStack() as stack:
-        file = await asyncio.to_thread(_spill, stack, None, bytearray())
-        pool = caller.context.helpers.large
-        size = await pool.call(caller.project, file.fileno(), outputs.write_out, pieces)
-        sized = {**(headers or {}), "Content-Length": str(size)}
-        return StreamingResponse(_blocks(file, stack.pop_all()), status, sized, "application/json")
-
-
-async def _blocks(file: IO[bytes], owner: ExitStack) -> AsyncIterator[bytes]:
-    with owner:
-        file.seek(0)
-        while block := await asyncio.to_thread(file.read, _BLOCK_BYTES):
-            yield block
+    blocks = caller.context.helpers.large.stream(caller.project, outputs.in_blocks, pieces)
+    return StreamedJson(blocks, status, headers)
 
 
 def download(content: bytes, media_type: str, file_name: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{file_name}"'}
+    """The name goes twice, as RFC 6266 advises: in ASCII for old programs, and in full."""
+    plain = re.sub(r"[^\w.-]", "_", file_name, flags=re.ASCII)
+    in_full = f"; filename*=UTF-8''{quote(file_name, safe='')}" * (plain != file_name)
+    headers = {"Content-Disposition": f'attachment; filename="{plain}"{in_full}'}
     return Response(content, headers=headers, media_type=media_type)
 
 
@@ -85,19 +79,25 @@ def body_of(name: str) -> dict[str, Any]:
 
 
 def wait_seconds(context: Context, prefer: str | None) -> float:
-    found = re.search(r'(?:^|,)\s*wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', prefer or "", re.IGNORECASE)
+    """Of several, the first counts."""
+    found = next(filter(None, map(_WAIT.match, parse_http_list(prefer or ""))), None)
     return min(float(found[1]), context.settings.max_wait_seconds) if found else 0
 
 
 async def read_when_ended(
-    context: Context,
+    caller: Caller,
     name: str,
     seconds: float,
     read: Callable[[], T],
     has_ended: Callable[[T], bool],
 ) -> T:
     """Read a job or batch once it has ended, or after ``seconds`` whatever its state."""
-    with context.watcher.watch(name) as ended:
+
+    def read_again() -> T:
+        caller.confirm_key()
+        return read()
+
+    with caller.context.watcher.watch(name) as ended:
         state = await asyncio.to_thread(read)
         if has_ended(state) or not seconds:
             return state
@@ -105,7 +105,7 @@ async def read_when_ended(
             await asyncio.wait_for(ended.wait(), seconds)
     # What was stored must not be answered with a 503 because the database has left since.
     with suppress(UnavailableError):
-        return await asyncio.to_thread(read)
+        return await asyncio.to_thread(read_again)
     return state
 
 
@@ -122,10 +122,11 @@ async def received(request: Request, limit: int) -> AsyncIterator[tuple[Body, in
         raise ApiError("unsupported-encoding", "Content-Encoding must be gzip, or absent")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large(limit)
+    caller: Caller = request.state.caller
     with ExitStack() as stack:
         pending, size = bytearray(), 0
         file: IO[bytes] | None = None
-        async for piece in request.stream():
+        async for piece in _pieces(request, caller.context.settings.max_stall_seconds):
             size += len(piece)
             if size > limit:
                 raise too_large(limit)
@@ -135,9 +136,20 @@ async def received(request: Request, limit: int) -> AsyncIterator[tuple[Body, in
                 pending.clear()
         if file:
             await asyncio.to_thread(_spill, stack, file, pending)
+        if caller.has_waited:
+            await asyncio.to_thread(caller.confirm_key)
         content = None if file else bytes(pending)
         body = Body(content, request.headers.get("content-type", ""), encoding == "gzip")
         yield body, file.fileno() if file else None
+
+
+async def _pieces(request: Request, patience: float) -> AsyncIterator[bytes]:
+    stream = request.stream()
+    try:
+        while piece := await asyncio.wait_for(anext(stream, b""), patience):
+            yield piece
+    except TimeoutError:
+        raise ApiError("stalled", f"nothing more of it came for {patience:g} s") from None
 
 
 def _spill(stack: ExitStack, file: IO[bytes] | None, content: bytearray) -> IO[bytes]:
@@ -147,5 +159,6 @@ def _spill(stack: ExitStack, file: IO[bytes] | None, content: bytearray) -> IO[b
         while rest:
             rest = rest[file.write(rest) :]
     except OSError as error:
-        raise outputs.no_room(error) from None
+        cause = f"a temporary file cannot be written: {error.strerror}"
+        raise ApiError("unavailable", cause) from None
     return file

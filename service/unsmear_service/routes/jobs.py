@@ -1,6 +1,7 @@
 """``/v1/jobs``"""
 
 import asyncio
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -14,7 +15,9 @@ from unsmear_service.api_errors import ApiError
 from unsmear_service.routes import common
 from unsmear_service.routes.access import Caller, Reader, Submitter
 from unsmear_service.routes.common import Id, IdempotencyKey, Prefer, json_response
+from unsmear_service.streaming import StreamedJson
 from unsmear_worker import jobs, schema
+from unsmear_worker.database import Database
 from unsmear_worker.jobs import JobRow
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -73,11 +76,11 @@ async def get_result(caller: Reader, id: Id, wanted: Annotated[ResultFormat, Que
     """The result, as JSON or as a file. A 409 tells "not yet" from "never" by its `type`."""
     job = await _succeeded(caller, id)
     if wanted.format == "json":
-        pieces = partial(outputs.result_json, job_id=id)
+        pieces = partial(outputs.result_json, job_id=id, root_path=caller.root_path)
         return await common.stored_json(caller, pieces, small=_is_small(job))
     pool = caller.context.helpers.exports
-    content = await pool.call(caller.project, None, outputs.export, job, wanted.format)
-    return common.download(content, MEDIA_TYPES[wanted.format], f"{id}.{wanted.format}")
+    content, name = await pool.call(caller.project, None, outputs.export, job, wanted.format)
+    return common.download(content, MEDIA_TYPES[wanted.format], name)
 
 
 # These two serve the web page, and change with it. So they are not part of the documented API.
@@ -100,7 +103,7 @@ async def get_overlay(caller: Reader, id: Id, other: Id) -> Response:
 async def get_correlation(caller: Reader, id: Id) -> Response:
     """The correlation and covariance between bins, at any size."""
     await _succeeded(caller, id)
-    return await common.stored_json(caller, partial(outputs.correlation, job_id=id))
+    return _matrices(caller, partial(outputs.correlation, job_id=id))
 
 
 @router.get("/{id}/request", responses={200: {"x-body": "job"}})
@@ -126,8 +129,14 @@ async def delete_job(caller: Submitter, id: Id) -> None:
     await asyncio.to_thread(jobs.remove, database, caller.project, schema.jobs.c.id == id)
 
 
+def _matrices(caller: Caller, pieces: Callable[[Database], outputs.Pieces]) -> Response:
+    """Reading them may take minutes, so they keep out of the way of the project's results."""
+    blocks = caller.context.helpers.exports.stream(caller.project, outputs.in_blocks, pieces)
+    return StreamedJson(blocks, 200, None)
+
+
 def _is_small(job: JobRow) -> bool:
-    return job["result_size"] <= _SMALL_RESULT_BYTES
+    return job["result_unpacked_size"] <= _SMALL_RESULT_BYTES
 
 
 def _has_ended(job: JobRow) -> bool:
@@ -136,7 +145,7 @@ def _has_ended(job: JobRow) -> bool:
 
 async def _job(caller: Caller, job_id: str, seconds: float = 0) -> JobRow:
     read = partial(listing.find_job, caller.context.database, caller.project, job_id)
-    return await common.read_when_ended(caller.context, job_id, seconds, read, _has_ended)
+    return await common.read_when_ended(caller, job_id, seconds, read, _has_ended)
 
 
 async def _succeeded(caller: Caller, job_id: str) -> JobRow:
@@ -153,7 +162,9 @@ async def _succeeded(caller: Caller, job_id: str) -> JobRow:
 async def _job_response(caller: Caller, job: JobRow, status: int = 200, **headers: str) -> Response:
     head = views.JobSummary.of(job).model_dump_json().encode().removesuffix(b"}") + b',"result":'
     if job["status"] == "succeeded":
-        pieces = partial(outputs.result_json, job_id=job["id"], head=head, tail=b"}")
+        pieces = partial(
+            outputs.result_json, job_id=job["id"], root_path=caller.root_path, head=head, tail=b"}"
+        )
         return await common.stored_json(caller, pieces, status, headers, _is_small(job))
     retry = {} if _has_ended(job) else {"Retry-After": "1"}
     return json_response(head + b"null}", status, headers | retry)

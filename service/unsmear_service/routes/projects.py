@@ -14,6 +14,7 @@ from unsmear_service.accounts import (
     NewProject,
     Project,
     ProjectLimits,
+    ProjectSettings,
     Role,
 )
 from unsmear_service.routes import common
@@ -73,18 +74,19 @@ async def create_project(request: Request, response: Response, caller: Admin) ->
 
 @router.get("/projects/{name}")
 def get_project(caller: Reader, name: Id) -> Project:
-    """Usage and limits."""
+    """Its laboratory, usage and limits."""
     row = accounts.find_project(caller.context.database, _reachable(caller, name))
     return Project.of(row, caller.context.settings)
 
 
 @router.patch("/projects/{name}", openapi_extra=common.body_of("limits"))
 async def change_limits(request: Request, caller: Admin, name: Id) -> Project:
-    """For the server's administrator. Limits that are left out stay as they are."""
+    """Set the laboratory or, as the server's administrator, limits. What is left out stays."""
     _reachable(caller, name)
-    caller.require_server_admin("change limits")
-    limits = (await _parsed(request, caller, ProjectLimits)).model_dump(exclude_unset=True)
-    row = await asyncio.to_thread(accounts.change_project, caller.context.database, name, **limits)
+    changes = (await _parsed(request, caller, ProjectSettings)).model_dump(exclude_unset=True)
+    if changes.keys() & ProjectLimits.model_fields.keys():
+        caller.require_server_admin("change limits")
+    row = await asyncio.to_thread(accounts.change_project, caller.context.database, name, **changes)
     return Project.of(row, caller.context.settings)
 
 

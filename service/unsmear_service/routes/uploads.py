@@ -15,6 +15,7 @@ from unsmear.inputs.request import InputKind
 from unsmear.inputs.sphere_sets import SPHERE_SETS, sphere_set
 from unsmear_service import intake
 from unsmear_service.api_errors import ApiError
+from unsmear_service.descriptions import describe
 from unsmear_service.listing import PageSize
 from unsmear_service.routes import common
 from unsmear_service.routes.access import Caller, Reader, Submitter
@@ -126,13 +127,13 @@ def _remove(caller: Caller, kind: InputKind, upload_id: str) -> None:
 def _built_in(name: str) -> bytes:
     detector = sphere_set(name)
     row = {"id": name, "digest": detector.digest, "shared": True, "created_at": None}
-    return _view(row | {"summary": uploads.summary_of(detector)})
+    return _view(row | {"kind": "detector", "summary": uploads.summary_of(detector)})
 
 
 def _view(row: Mapping[Any, Any]) -> bytes:
-    """The summary was stored as JSON, and may be too long to parse here."""
-    head = Upload.model_validate(
-        {**row, "sha256": row["digest"], "built_in": row["created_at"] is None}
-    )
+    """The summary was stored as JSON, and goes out as it is."""
+    derived = {"sha256": row["digest"], "built_in": row["created_at"] is None}
+    description = describe(row["kind"], orjson.loads(row["summary"]))
+    head = Upload.model_validate({**row, **derived, "description": description})
     fields = head.model_dump_json(include=Upload.model_fields.keys() - {"name"}).encode()
     return b"%b,%b" % (fields[:-1], row["summary"][1:])
