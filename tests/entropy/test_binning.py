@@ -51,7 +51,7 @@ def test_weights_that_vanish_beside_the_others_still_give_every_bin(exponents, c
 @given(st.lists(st.integers(-3, 300), max_size=30), st.sampled_from([2, 5, 129, 130, 131, 280]))
 def test_an_event_on_an_edge_belongs_to_the_bin_above_but_for_the_last(values, count):
     edges = np.arange(float(count))
-    found = closed_bins(edges).locate(np.array([*values, np.nan]))
+    found = closed_bins([edges]).locate(np.array([*values, np.nan]))
     assert (
         np.bincount(found, minlength=count)[:-1].tolist() == np.histogram(values, edges)[0].tolist()
     )

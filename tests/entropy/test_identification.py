@@ -142,7 +142,7 @@ PLANE = np.random.default_rng(0).random((1000, 2))
             "not both",
         ),
         (PLANE, LINE, {"true_range": [0, 1]}, "options.true_range", "each of the 2"),
-        (PLANE, LINE, {"true_edges": [0, 1]}, "options.true_edges", "Voronoi"),
+        (PLANE, LINE, {"true_edges": [0, 1]}, "options.true_edges", "each of the 2"),
         (PLANE * (1, 0), LINE, {}, "simulation.truth", "never varies"),
     ],
 )

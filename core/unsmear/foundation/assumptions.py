@@ -57,6 +57,7 @@ MEANINGS = {
         "events_beyond_simulation": "A few events were moved to a simulated channel.",
         "fakes_subtracted": "Measured events with no true value are not part of the spectrum.",
         "negative_weights_clipped": "Entries whose weights sum to less than 0 were set to 0.",
+        "negative_weights_unsigned": "Weights that cancel a whole bin or channel lost their sign.",
         "open_ended_channels": "The first and last channel take the underflow and overflow.",
         "outside_range_subtracted": "Events from outside the true range are not in the spectrum.",
         "tails_compressed": "Long tails were compressed before the bins were placed.",

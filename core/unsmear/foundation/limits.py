@@ -6,6 +6,7 @@ MAX_RESPONSE_CELLS = 50_000_000
 MAX_EVENT_VALUES = 50_000_000  # events × dimensions, in one list
 MAX_DIMENSIONS = 6
 MAX_INPUTS = 64
+MAX_VARIATIONS = 500
 MAX_UNCERTAIN_BINS = 2_000  # of a start spectrum that states its uncertainty
 MAX_CORRELATED_CHANNELS = 500  # of a measurement that states a covariance
 MAX_REPEATS = 100

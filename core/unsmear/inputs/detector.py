@@ -23,6 +23,7 @@ from unsmear.foundation.arrays import (
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Input, Name, Positive, Summary
 from unsmear.inputs.origin import Origin
+from unsmear.inputs.variations import ResponseVariations, check_responses, described
 
 
 def _check_relative(values: ChannelValues) -> ChannelValues:
@@ -90,6 +91,8 @@ class Detector(Input):
     """Relative, of the measured axis's scale. If absent, 1% for an axis in light units."""
     resolution_uncertainty: Relative | None = None
     """Relative, of the width of the blur along that axis. If absent, 10% in light units."""
+    variations: ResponseVariations | None = None
+    """Systematic errors, by name: the response if each is one standard deviation higher."""
     origin: Origin | None = None
     """For a detector identified from a simulation, what else the simulation says."""
 
@@ -100,6 +103,7 @@ class Detector(Input):
         require_non_negative("response", self.response)
         if self.response.max() < limits.MIN_MAGNITUDE:
             raise InputError("response", "is zero everywhere")
+        check_responses(self.variations, self.response, self.origin.slices if self.origin else 1)
         require_increasing("edges", self.edges)
         require_increasing("energies", self.energies)
         require_increasing("channel_edges", self.channel_edges)
@@ -176,7 +180,12 @@ class Detector(Input):
         rows, columns = self.response.shape
         fields = self.model_dump(
             mode="json",
-            exclude={"response": True, "origin": {"shifts", "inner_parts", "outside_parts"}},
+            exclude={
+                "response": True,
+                "variations": True,
+                "origin": {"shifts", "inner_parts", "outside_parts"},
+            },
         )
+        fields["variations"] = described(self.variations)
         edges = None if self.bin_edges is None else self.bin_edges.tolist()
         return fields | {"edges": edges, "n_channels": rows, "n_bins": columns}

@@ -1,12 +1,19 @@
 """What a simulation says beyond the response matrix."""
 
 from itertools import product
+from math import prod
 from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
-from unsmear.foundation.arrays import Floats, Matrix, Vector, require_non_negative
+from unsmear.foundation.arrays import (
+    Floats,
+    Matrix,
+    Vector,
+    require_increasing,
+    require_non_negative,
+)
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Model, NonNegative, Positive
 
@@ -61,6 +68,16 @@ class Origin(Model):
     """In several dimensions, what each true axis is divided by before distances are taken."""
     channel_scales: Vector | None = None
     """The same for the measured axes."""
+    true_axes: list[Vector] | None = None
+    """If the cells are rectangular, the edges along each true axis. The last runs fastest."""
+    channel_axes: list[Vector] | None = None
+    """The same for the channels."""
+    open_ended: list[bool] | None = None
+    """For each true axis, whether its last edge only stands in for infinity."""
+    purity: Vector | None = None
+    """Of the events that are measured in each true bin, the share that truly belong there."""
+    stability: Vector | None = None
+    """Of each true bin's measured events, the share that are measured in it."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -111,7 +128,21 @@ class Origin(Model):
             "shifts": (true_axes * (channels + 1), bins),
             "true_scales": (true_axes,),
             "channel_scales": (channel_axes,),
+            "purity": (bins,),
+            "stability": (bins,),
         }.items():
             values = getattr(self, field)
             if values is not None and values.shape != shape:
                 raise InputError(f"origin.{field}", f"needs the shape {shape}, not {values.shape}")
+        for field, grid, size, count in (
+            ("true_axes", self.true_axes, bins, true_axes),
+            ("channel_axes", self.channel_axes, channels, channel_axes),
+        ):
+            for edges in grid or ():
+                require_increasing(f"origin.{field}", edges)
+            if grid is not None and (
+                not 1 < len(grid) == count or prod(len(edges) - 1 for edges in grid) != size
+            ):
+                raise InputError(f"origin.{field}", f"must make the {size} cells, on several axes")
+        if self.open_ended is not None and len(self.open_ended) != true_axes:
+            raise InputError("origin.open_ended", f"needs an entry for each of {true_axes} axes")

@@ -5,10 +5,12 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
+from unsmear.axes.units import EnergyUnit
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Events, Floats, Mask, Vector, position
-from unsmear.foundation.errors import InputError
+from unsmear.foundation.errors import InputError, input_errors
 from unsmear.foundation.models import Input, Name, Summary
+from unsmear.inputs.variations import EventVariations, VariedEvents, described, sides
 
 
 class Simulation(Input):
@@ -22,6 +24,10 @@ class Simulation(Input):
     """A weight for each event."""
     channel_unit: Name | None = None
     """The unit of `measured`, such as `keV`. Measured events must be in the same."""
+    energy_unit: EnergyUnit | None = None
+    """The unit of `truth`, if that is one energy or momentum."""
+    variations: EventVariations | None = None
+    """Systematic errors, by name: what differs if each is one standard deviation higher."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -36,11 +42,34 @@ class Simulation(Input):
         check_weights(self.weights, len(self.truth))
         if (missing(self.truth) | missing(self.measured)).all():
             raise InputError("measured", "no event has both a true and a measured value")
+        if self.energy_unit is not None and self.truth.size > len(self.truth):
+            raise InputError("energy_unit", "is for true values in one dimension")
+        self._check_variations()
         return self
+
+    def _check_variations(self) -> None:
+        for path, side in self.varied():
+            with input_errors(path):
+                check_weights(side.weights, len(self.truth))
+                if (measured := side.measured) is None:
+                    continue
+                if (len(measured), measured.size) != (len(self.measured), self.measured.size):
+                    raise InputError(
+                        "measured",
+                        f"has the shape {measured.shape}, and the simulation's own "
+                        f"{self.measured.shape}; give the same events, with null for a lost one",
+                    )
+                check_events("measured", measured)
+
+    def varied(self) -> list[tuple[str, VariedEvents]]:
+        """Each variation and each one's `down`, with the path to it."""
+        return list(sides(self.variations))
 
     def summary(self) -> Summary:
         """The size and range of both lists."""
-        return self.model_dump(mode="json", exclude={"truth", "measured", "weights"}) | {
+        lists = {"truth", "measured", "weights", "variations"}
+        return self.model_dump(mode="json", exclude=lists) | {
+            "variations": described(self.variations),
             "n_events": len(self.truth),
             "n_lost": int(missing(self.measured).sum()),
             "n_fakes": int(missing(self.truth).sum()),
@@ -70,8 +99,9 @@ def check_events(field: str, events: Floats) -> None:
             f"has {events.shape[1]:,} dimensions; the limit is {limits.MAX_DIMENSIONS}. "
             "Give a row per event, not a row per dimension",
         )
-    partial = np.isnan(events) != missing(events)[:, None]
-    if partial.any():
+    gaps = np.isnan(events)
+    if any((column != gaps[:, 0]).any() for column in gaps.T[1:]):
+        partial = gaps != gaps[:, :1]
         raise InputError(
             field, f"event {position(partial.any(axis=1))} lacks some of its coordinates"
         )

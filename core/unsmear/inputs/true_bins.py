@@ -52,11 +52,15 @@ def common_bins(detectors: Sequence[Detector], true_range: Range | list[Range] |
 def _bins_of(first: Detector, true_range: Range | list[Range] | None) -> Bins:
     """The same object each time, so that what follows from it can be cached too."""
     is_fluence = first.response_unit == "cm2"
+    open_ended = None if first.origin is None else first.origin.open_ended
     if first.bin_edges is None or first.bin_centres is None:
         if true_range is not None:
-            raise InputError("options.true_range", "cannot cut a detector's Voronoi cells")
-        volumes = cast(Floats, first.volumes)
-        return Bins(None, None, first.centroids, volumes, slice(None), None, None, is_fluence)
+            raise InputError(
+                "options.true_range", "cannot cut a detector's cells in several dimensions"
+            )
+        cells = first.centroids, cast(Floats, first.volumes), slice(None)
+        axes = None if first.origin is None else first.origin.true_axes
+        return Bins(None, None, *cells, None, None, is_fluence, axes, open_ended)
     columns = _columns(first.bin_centres, true_range)
     edges = first.bin_edges[columns.start : columns.stop + 1]
     unit, neutron_edges = first.energy_unit, None
@@ -65,7 +69,9 @@ def _bins_of(first: Detector, true_range: Range | list[Range] | None) -> Bins:
             raise InputError("detector.edges", "neutron energies must not be negative")
         neutron_edges = edges * IN_MEV[unit]
     centres = first.bin_centres[columns]
-    return Bins(edges, centres, None, np.diff(edges), columns, unit, neutron_edges, is_fluence)
+    open_ended = open_ended if columns.stop == len(first.bin_centres) else None
+    bins = edges, centres, None, np.diff(edges), columns
+    return Bins(*bins, unit, neutron_edges, is_fluence, open_ended=open_ended)
 
 
 def _require_agreement(field: str, first: Detector, other: Detector) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from unsmear.axes.cells import Cells, as_table, closed_bins
+from unsmear.axes.cells import Cells, as_table, closed_bins, open_bins
 from unsmear.axes.grids import EDGE_TOLERANCE, between, rebin, same_edges
 from unsmear.axes.units import axis_factor
 from unsmear.foundation.arrays import Floats, Indices, Mask
@@ -138,14 +138,16 @@ def rows_for(
 def channel_of(detector: Detector, events: Floats) -> Indices:
     """Each event's channel, or −1 beyond the measured axis."""
     edges, origin = detector.channel_edges, detector.origin
-    if detector.channel_centroids is not None:
+    if origin is not None and origin.channel_axes is not None:
+        cells = open_bins(origin.channel_axes)
+    elif detector.channel_centroids is not None:
         scales = None if origin is None else origin.channel_scales
         cells = Cells(centroids=detector.channel_centroids, scales=scales)
     elif edges is None:
         raise InputError("events", "cannot be binned: the detector has no 'channel_edges'")
     else:
         cells = (
-            closed_bins(edges) if origin is None or origin.closed_channels else Cells(edges=edges)
+            closed_bins([edges]) if origin is None or origin.closed_channels else Cells(edges=edges)
         )
     dimensions = as_table(events).shape[1]
     if dimensions != cells.dimensions:

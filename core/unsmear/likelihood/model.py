@@ -5,8 +5,9 @@
 The nuisances η enter to first order, so they can be integrated out: they widen the noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self, cast
 
 import numpy as np
@@ -24,6 +25,8 @@ from unsmear.likelihood.parts import PartResponse, Parts, parts_of
 from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.runs import Run
 from unsmear.likelihood.threshold import channels_below_threshold
+from unsmear.likelihood.variations import variations
+from unsmear.likelihood.varied_channels import VariedChannels, varied_channels
 
 # In counts. Without it, a channel that expects nothing would have infinite weight.
 LEAST_VARIANCE = 0.01
@@ -54,6 +57,8 @@ class ForwardModel:
     parts: Parts
     runs: list[Run]
     assumptions: list[Assumption]
+    varied: list[Callable[[Observation], VariedChannels]]
+    """For each input whose detector has variations. They are worked out only when needed."""
     constraint_chi2: float = 0.0
     """What it has cost to move the inputs' calibrations to where they now stand."""
 
@@ -63,7 +68,10 @@ class ForwardModel:
 
     @cached_property
     def nuisances(self) -> list[Nuisance]:
-        return [each for find in NUISANCES for each in find(self.observation, self.runs)]
+        found = [each for find in NUISANCES for each in find(self.observation, self.runs)]
+        # How much of a variation the counts can measure depends on all the other errors.
+        inputs = [each(self.observation) for each in self.varied]
+        return [*found, *variations(inputs, found)] if inputs else found
 
     @cached_property
     def shared(self) -> list[Shared]:
@@ -211,7 +219,13 @@ def forward_model(problem: Problem, fitted: Mask) -> ForwardModel:
             )
         runs.append(replace(run, ordered_parts=parts.inside * (parts.places.shape[1] == 1)))
     measured = Observation.join(observed)
-    return ForwardModel(measured.extended(lost), len(measured.counts), parts, runs, assumptions)
+    varied: list[Callable[[Observation], VariedChannels]] = [
+        partial(varied_channels, problem, parts, index, part.labels)
+        for index, part in enumerate(observed)
+        if problem.detectors[index].variations
+    ]
+    whole = measured.extended(lost)
+    return ForwardModel(whole, len(measured.counts), parts, runs, assumptions, varied)
 
 
 def _over_parts(

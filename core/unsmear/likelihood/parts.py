@@ -14,6 +14,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
+from unsmear.axes.cells import along, mesh
 from unsmear.axes.grids import has_lethargy_bins, lethargy_axis
 from unsmear.axes.voronoi import neighbour_distances
 from unsmear.foundation.arrays import Floats, Indices, Mask
@@ -108,11 +109,7 @@ def parts_of(
     chosen = np.flatnonzero(fitted)
     origins = [detector.origin for detector in detectors if detector.origin is not None]
     scales = next((each.true_scales for each in origins if each.true_scales is not None), None)
-    steps, spacing, flat = _geometry(bins, (1.0,) if scales is None else tuple(scales))
-    if bins.centroids is None:
-        bin_places = (np.cumsum(steps) - steps / 2)[:, None]
-    else:
-        bin_places = bins.centroids / spacing
+    bin_places, steps, spacing, flat = _geometry(bins, (1.0,) if scales is None else tuple(scales))
     common = bins.size, chosen, bin_places[chosen], flat[chosen]
     if not origins:
         return Parts(*common, bin_places[chosen]), None
@@ -124,7 +121,7 @@ def parts_of(
     offsets = orthants(dimensions) / 4 if dimensions > 1 and slices > 1 else None
     if offsets is None:
         offsets = np.tile((np.arange(slices)[:, None] + 0.5) / slices - 0.5, dimensions)
-    inner_places = bin_places[:, None] + steps[:, None, None] * offsets
+    inner_places = bin_places[:, None] + steps[:, None] * offsets
     stretched = [origin for origin in origins if origin.outside_parts is not None and whole]
     reached = sum(cast(Floats, origin.outside_parts).sum(axis=0) for origin in stretched)
     outside = np.flatnonzero(reached) if stretched else np.zeros(0, np.intp)
@@ -133,7 +130,7 @@ def parts_of(
     places = inner_places[chosen].reshape(-1, dimensions)
     if stretched:
         places = np.vstack(
-            [places, _outside_places(stretched, bin_places, steps, spacing, outside)]
+            [places, _outside_places(stretched, bins, bin_places, steps, spacing, outside)]
         )
     simulated = [amounts / amounts.sum() for _, amounts in found if amounts is not None]
     parts = Parts(*common, places, slices, np.sum(simulated, axis=0))
@@ -141,31 +138,51 @@ def parts_of(
 
 
 @lru_cache(maxsize=64)
-def _geometry(bins: Bins, scales: tuple[float, ...]) -> tuple[Floats, Floats, Floats]:
-    """Each bin's extent in usual spacings; in several dimensions, that spacing on each axis; and
-    the contents at a constant density."""
-    if bins.edges is None:
+def _geometry(bins: Bins, scales: tuple[float, ...]) -> tuple[Floats, Floats, Floats, Floats]:
+    """Each bin's place and its extent along each axis, in usual spacings; for Voronoi cells, that
+    spacing on each axis; and the contents at a constant density."""
+    grid = bins.axes if bins.edges is None else [bins.edges]
+    if grid is None:
         sites = cast(Floats, bins.centroids) / scales
         distances = neighbour_distances(sites) if bins.size > 1 else np.ones(1)
         usual = distances.mean() or 1.0
-        return distances / usual, usual * np.array(scales), bins.volumes
-    flat = np.diff(lethargy_axis(bins.edges)) if has_lethargy_bins(bins.edges) else bins.volumes
-    widths = flat
-    if bins.edges[0] > 0:
-        widths = min(flat, np.diff(np.log(bins.edges)), key=lambda each: np.log(each).std())
-    return np.minimum(widths / np.median(widths), _WIDEST_BIN), np.ones(1), flat
+        return sites / usual, distances[:, None] / usual, usual * np.array(scales), bins.volumes
+    steps, flat = zip(*map(_axis_geometry, grid), strict=True)
+    places = mesh([np.cumsum(each) - each / 2 for each in steps])
+    return places, mesh(steps), np.ones(len(grid)), mesh(flat).prod(axis=1)
+
+
+def _axis_geometry(edges: Floats) -> tuple[Floats, Floats]:
+    """Each bin's extent in usual spacings, and its content at a constant density."""
+    widths = flat = np.diff(lethargy_axis(edges) if has_lethargy_bins(edges) else edges)
+    if edges[0] > 0:
+        widths = min(flat, np.diff(np.log(edges)), key=lambda each: np.log(each).std())
+    return np.minimum(widths / np.median(widths), _WIDEST_BIN), flat
 
 
 def _outside_places(
-    origins: Sequence[Origin], bin_places: Floats, steps: Floats, spacing: Floats, used: Indices
+    origins: Sequence[Origin],
+    bins: Bins,
+    bin_places: Floats,
+    steps: Floats,
+    spacing: Floats,
+    used: Indices,
 ) -> Floats:
     if origins[0].outside_places is None:
         ends = np.where(STRETCH_PLACES < 0, 0, -1)
-        return np.asarray(bin_places[ends] + (STRETCH_PLACES * steps[ends])[:, None])[used]
+        return np.asarray(bin_places[ends] + STRETCH_PLACES[:, None] * steps[ends])[used]
     amounts = np.array([cast(Floats, origin.outside_parts).sum(axis=0) for origin in origins])
-    places = np.array([origin.outside_places for origin in origins])
     assert amounts.shape[1] == SHELLS * len(steps)
-    return cast(Floats, places[amounts.argmax(axis=0)[used], used] / spacing)
+    places = np.array([origin.outside_places for origin in origins])
+    places = places[amounts.argmax(axis=0)[used], used]
+    if bins.axes is None:
+        return cast(Floats, places / spacing)
+    return np.column_stack(
+        [
+            along(values, edges, np.append(0, np.cumsum(_axis_geometry(edges)[0])))
+            for values, edges in zip(places.T, bins.axes, strict=True)
+        ]
+    )
 
 
 def _on_parts(

@@ -11,19 +11,25 @@ from unsmear.axes.cells import Cells, as_table
 from unsmear.foundation.arrays import flat_values
 from unsmear.foundation.errors import InputError, input_errors
 from unsmear.foundation.models import Assumption
+from unsmear.foundation.packing import pack
 from unsmear.inputs.binning_options import BinningOptions, Range
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.measurement import Measurement
-from unsmear.inputs.request import UnfoldingRequest
+from unsmear.inputs.request import BaseRequest, UnfoldingRequest
 from unsmear.inputs.simulation import Simulation
+from unsmear.inputs.variations import sides
 from unsmear.simulation import binning
-from unsmear.simulation.response import identified, reached_channels, require_detected
+from unsmear.simulation.response import identified, reached_channels, require_detected, require_size
 
 # The caches hold results and digests only, never the events.
-_CACHE_BYTES = 128 * 2**20
+_CACHE_BYTES = 64 * 2**20
 _CACHED_BINNINGS = 32
 # With no measurement to go by, a simulation is taken to be this many times its size.
 _SIMULATED_PER_MEASURED = 100
+# For each event: one pass that sums weights, and the search for the nearest cell along one axis.
+_SECONDS_PER_TALLY, _SECONDS_PER_SEARCH = 1e-8, 2e-7
+# An identification makes about this many passes.
+_TALLIES = 10
 
 
 class Identified(NamedTuple):
@@ -33,18 +39,14 @@ class Identified(NamedTuple):
 
 def detectors_for(request: UnfoldingRequest, assumptions: list[Assumption]) -> list[Detector]:
     """A detector for each pair of a request in which at least one pair has a simulation."""
-    pairs = request.pairs()
-    options = binning_of(request.options)
-    given = next((cast(Detector, pair.detector) for _, pair in pairs if pair.detector), None)
-    simulations = {path: cast(Simulation, p.simulation) for path, p in pairs if p.simulation}
+    pairs, options = request.pairs(), binning_of(request.options)
+    simulations, given = _sources(request)
     notes: list[Assumption] = []
     if given is None:
-        _require_dimensions(simulations, as_table(next(iter(simulations.values())).truth).shape[1])
         measured = sum(_size(cast(Measurement, pair.measurement)) for _, pair in pairs)
         cells = _true_cells(list(simulations.values()), options, measured, notes)
     else:
-        cells = _cells_beside(given, options)
-        _require_dimensions(simulations, cells.dimensions)
+        cells = binning.cells_of(given)
     detectors = []
     for path, pair in pairs:
         if pair.detector is not None:
@@ -63,6 +65,57 @@ def detectors_for(request: UnfoldingRequest, assumptions: list[Assumption]) -> l
         require_detected(detectors, cells)
     assumptions += notes
     return detectors
+
+
+def check_simulations(request: BaseRequest) -> float:
+    """Refuse what is plainly wrong with a request's simulations, without binning their events.
+
+    Its inputs are objects. Returns a rough estimate of the seconds that the binning will take.
+    """
+    options: BinningOptions = vars(request)["options"]
+    if isinstance(request, UnfoldingRequest):
+        if all(pair.simulation is None for _, pair in request.pairs()):
+            return 0.0
+        simulations, given = _sources(request)
+        measurements = {path: cast(Measurement, p.measurement) for path, p in request.pairs()}
+        measured_range = request.options.measured_range
+    elif (simulation := vars(request).get("simulation")) is not None:
+        simulations, given, measurements, measured_range = {"": simulation}, None, {}, None
+    else:
+        return 0.0
+    every = list(simulations.values())
+    cells = binning.true_source(every, options) if given is None else binning.cells_of(given)
+    seconds = 0.0
+    for path, each in simulations.items():
+        with input_errors(path):
+            channels = binning.measured_source(
+                each, measurements.get(path), options, measured_range
+            )
+            if isinstance(cells, Cells) and isinstance(channels, Cells):
+                require_size(each, cells.size * channels.size)
+        moved = sum(side.measured is not None for _, side in each.varied())
+        per_event = _SECONDS_PER_TALLY * (_TALLIES + len(each.varied()))
+        per_event += 2 * _locating(cells) + (1 + moved) * _locating(channels)
+        seconds += per_event * len(each.truth) + _placing(channels, options.n_measured_bins)
+    return seconds + _placing(cells, options.n_true_bins)
+
+
+def _locating(cells: Cells | binning.ToCluster) -> float:
+    """Seconds for each event."""
+    if isinstance(cells, Cells) and cells.grid is not None:
+        return _SECONDS_PER_TALLY * cells.dimensions
+    dimensions = cells.dimensions if isinstance(cells, Cells) else cells.box.shape[1]
+    return _SECONDS_PER_TALLY if dimensions == 1 else _SECONDS_PER_SEARCH * dimensions
+
+
+def _placing(cells: Cells | binning.ToCluster, count: int | None) -> float:
+    """Seconds for K-means. In several dimensions it works on a sample that grows with the count."""
+    if isinstance(cells, Cells):
+        return 0.0
+    events, dimensions = map(int, cells.sample.table.shape)
+    if dimensions == 1:
+        return 3e-8 * events + 2e-4 * (count or 30)
+    return 0.2 + 1e-7 * (count or 100) * min(events, 800 * (count or 100), 100_000)
 
 
 def detector_from(simulation: Simulation, options: BinningOptions) -> Identified:
@@ -121,13 +174,14 @@ def _detector_key(
     options: BinningOptions,
     measured_range: Range | None,
 ) -> Hashable:
-    arrays = (None if array is None else array.tobytes() for array in vars(cells).values())
+    bins = pack(cells)
     measured = None if measurement is None else measurement.digest
-    return (simulation.digest, measured, options.digest, measured_range, *arrays)
+    return (simulation.digest, measured, options.digest, measured_range, bins)
 
 
 def _bytes_held(found: Identified) -> int:
-    return 4 * found.detector.response.nbytes + 2**19
+    varied = len(list(sides(found.detector.variations)))
+    return 4 * (1 + varied) * found.detector.response.nbytes + 2**19
 
 
 @cached(LRUCache(_CACHE_BYTES, getsizeof=_bytes_held), key=_detector_key, lock=Lock())
@@ -152,23 +206,33 @@ def _identify(
     return Identified(identified(simulation, cells, channels, outcomes, method, notes), notes)
 
 
-def _cells_beside(detector: Detector, options: BinningOptions) -> Cells:
-    for field in ("true_range", "n_true_bins", "true_edges"):
-        if getattr(options, field) is not None:
-            raise InputError(
-                f"options.{field}", "cannot be set: beside a 'detector', the true bins are its own"
-            )
-    return binning.cells_of(detector)
-
-
-def _require_dimensions(simulations: dict[str, Simulation], dimensions: int) -> None:
+def _sources(request: UnfoldingRequest) -> tuple[dict[str, Simulation], Detector | None]:
+    """The simulations by their path, and a detector whose true bins they must take."""
+    pairs = request.pairs()
+    given = next((cast(Detector, pair.detector) for _, pair in pairs if pair.detector), None)
+    simulations = {path: cast(Simulation, p.simulation) for path, p in pairs if p.simulation}
+    first = next(iter(simulations.values()))
+    dimensions, unit = as_table(first.truth).shape[1], first.energy_unit
+    if given is not None:
+        dimensions, unit = binning.cells_of(given).dimensions, given.energy_unit
+        for field in ("true_range", "n_true_bins", "true_edges"):
+            if getattr(request.options, field) is not None:
+                cause = "cannot be set: beside a 'detector', the true bins are its own"
+                raise InputError(f"options.{field}", cause)
     for path, simulation in simulations.items():
+        if len({simulation.energy_unit, unit} - {None}) > 1:
+            raise InputError(
+                f"{path}.simulation.energy_unit",
+                f"is {simulation.energy_unit}, but the spectrum of the other inputs is in {unit}",
+            )
+        unit = unit or simulation.energy_unit
         found = as_table(simulation.truth).shape[1]
         if found != dimensions:
             raise InputError(
                 f"{path}.simulation.truth",
                 f"has {found} dimensions, but the spectrum of the other inputs has {dimensions}",
             )
+    return simulations, given
 
 
 def _size(measurement: Measurement) -> float:

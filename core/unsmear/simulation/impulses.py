@@ -41,9 +41,7 @@ def fit_impulses(
     box = np.array([np.nanmin(truth, axis=0), np.nanmax(truth, axis=0)])
     for first in range(0, len(bins), _BLOCK):
         inside = first + np.flatnonzero(bins[first : first + _BLOCK] < cells.size)
-        places = _places(
-            truth.take(inside, axis=0), bins[inside], cells, box if cells.box is None else cells.box
-        )
+        places = _places(truth.take(inside, axis=0), cells, box if cells.box is None else cells.box)
         mass = np.ones(len(inside)) if weights is None else weights[inside]
         windows.add(places, bins[inside], outcomes[inside], mass)
     signals, outputs, events = windows.shares()
@@ -53,11 +51,10 @@ def fit_impulses(
     return migration + _least_squares(signals, outputs - expected, precision).T
 
 
-def _places(truth: Floats, bins: Indices, cells: Cells, box: Floats) -> Floats:
-    """From 0 to 1 along each axis. On one axis every bin gets an equal part, however narrow."""
-    if cells.edges is not None:
-        inside = (truth[:, 0] - cells.edges[bins]) / np.diff(cells.edges)[bins]
-        return (bins + inside)[:, None] / cells.size
+def _places(truth: Floats, cells: Cells, box: Floats) -> Floats:
+    """From 0 to 1 along each axis. On a grid every bin gets an equal part, however narrow."""
+    if (grid := cells.grid) is not None:
+        return np.minimum(cells.positions(truth) / [len(edges) - 1 for edges in grid], 1)
     return cast(Floats, (truth - box[0]) / np.maximum(box[1] - box[0], 1e-300))
 
 

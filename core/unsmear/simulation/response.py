@@ -2,53 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from unsmear.axes.cells import Cells, as_table
-from unsmear.axes.voronoi import neighbour_distances
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats, Indices, Mask
-from unsmear.foundation.errors import InputError, listing
+from unsmear.foundation.errors import InputError, input_errors, listing
 from unsmear.foundation.models import Assumption
 from unsmear.inputs.binning_options import Identification
 from unsmear.inputs.detector import Detector
-from unsmear.inputs.origin import (
-    SHELL_BOUNDS,
-    SHELLS,
-    STRETCH_BOUNDS,
-    STRETCH_PLACES,
-    Origin,
-)
+from unsmear.inputs.origin import Origin
 from unsmear.inputs.simulation import Simulation, missing
+from unsmear.inputs.variations import require_affordable
 from unsmear.simulation.impulses import fit_impulses
+from unsmear.simulation.tallies import Binned
+from unsmear.simulation.variations import varied_responses
 
 # A few stray events join a neighbouring channel; more mean that the simulation is not of this data.
 _MOST_STRAY_SHARE = 0.01
 _MOST_STRAY_EVENTS = 3
-# Bins are cut into about this many slices in all, and none into more than eight. With more bins
-# than this, each is too narrow for the shape inside it to matter.
-_SLICES = 120
-# Fitting the outside bins of more cells than this would take minutes.
-_MOST_CELLS_WITH_OUTSIDE = 200
-
-
-class _Binned(NamedTuple):
-    simulation: Simulation
-    cells: Cells
-    channels: Cells
-    bins: Indices
-    outcomes: Indices
-
-    def tally(self, weights: Floats | None) -> Floats:
-        """The rows are the channels, then the lost events. The columns are the true bins, then
-        the values out of range, then the fakes."""
-        rows, columns = self.channels.size + 1, self.cells.size + 2
-        entries = self.outcomes * columns
-        entries += self.bins
-        sums = np.bincount(entries, weights, rows * columns)
-        return sums.reshape(rows, columns).astype(np.float64)
 
 
 def reached_channels(
@@ -59,7 +33,8 @@ def reached_channels(
     notes: list[Assumption],
 ) -> Cells:
     """K-means channels, with those that the simulation never fills joined to their neighbours."""
-    reached = np.bincount(outcomes, weights, channels.size + 1)[:-1] > 0
+    mass = None if weights is None else np.abs(weights)
+    reached = np.bincount(outcomes, mass, channels.size + 1)[:-1] > 0
     if reached.all():
         return channels
     counts = np.bincount(channels.locate(events), minlength=channels.size)
@@ -92,22 +67,21 @@ def identified(
     notes: list[Assumption],
 ) -> Detector:
     """``outcomes`` holds each simulated event's channel, or ``channels.size`` if it was lost."""
-    if cells.size * channels.size > limits.MAX_RESPONSE_CELLS:
-        raise InputError(
-            "options", f"these bins make over {limits.MAX_RESPONSE_CELLS:,} response entries"
-        )
+    require_size(simulation, cells.size * channels.size)
     bins = cells.locate(simulation.truth)
     bins[missing(simulation.truth)] = cells.size + 1
-    binned = _Binned(simulation, cells, channels, bins, outcomes)
-    table = binned.tally(simulation.weights)
-    _require_filled(table, cells, weighted=simulation.weights is not None)
+    binned = Binned(as_table(simulation.truth), simulation.weights, cells, channels, bins, outcomes)
+    table = binned.tally(binned.weights)
+    if (weights := _without_fatal_signs(binned, table, notes)) is not None:
+        binned, table = replace(binned, weights=weights), binned.tally(weights)
+    _require_filled(table, cells)
     if (table < 0).any():
         message = "Negative weights outweigh the others in some entries, which were set to zero."
         notes.append(Assumption(code="negative_weights_clipped", message=message))
     shares = _probabilities(table[:, :-2] / table[:, :-2].sum(axis=0))
     if method == "impulses":
         shares = _by_impulses(binned, shares)
-    origin = _origin(binned, table)
+    origin = _origin(binned, table, simulation.measured)
     notes += _accounts(origin)
     return Detector(
         name=simulation.name,
@@ -117,9 +91,41 @@ def identified(
         volumes=cells.volumes,
         channel_edges=channels.edges,
         channel_centroids=channels.centroids,
+        energy_unit=simulation.energy_unit,
         channel_unit=simulation.channel_unit,
         origin=origin,
+        variations=varied_responses(simulation, binned, shares[:-1]),
     )
+
+
+def require_size(simulation: Simulation, entries: int) -> None:
+    if entries > limits.MAX_RESPONSE_CELLS:
+        raise InputError(
+            "options", f"these bins make over {limits.MAX_RESPONSE_CELLS:,} response entries"
+        )
+    with input_errors("simulation"):
+        require_affordable(len(simulation.varied()), entries)
+
+
+def _without_fatal_signs(binned: Binned, table: Floats, notes: list[Assumption]) -> Floats | None:
+    """Other weights, if negative ones would by chance leave a whole bin or channel without a
+    response. The sizes of its events' weights are then the best guess at it."""
+    weights = binned.weights
+    if weights is None or table.min() >= 0 <= weights.min():
+        return None
+    inside, sizes = table[:, :-2], binned.tally(np.abs(weights))[:, :-2]
+    bins = (inside.sum(axis=0) <= 0) | ((inside[:-1].sum(axis=0) <= 0) & sizes[:-1].any(axis=0))
+    channels = (inside[:-1, ~bins].max(axis=1, initial=0) <= 0) & sizes[:-1].any(axis=1)
+    fatal = np.append(bins, [False, False])[binned.bins]
+    fatal |= np.append(channels, False)[binned.outcomes] & (binned.bins < binned.cells.size)
+    if not (count := np.count_nonzero(fatal & (weights < 0))):
+        return None
+    message = (
+        f"Negative weights cancel all others in {bins.sum()} true bins and {channels.sum()} "
+        f"channels, so {count:,} weights there were taken without their sign."
+    )
+    notes.append(Assumption(code="negative_weights_unsigned", message=message))
+    return np.where(fatal, np.abs(weights), weights)
 
 
 def require_detected(detectors: list[Detector], cells: Cells) -> None:
@@ -132,29 +138,29 @@ def require_detected(detectors: list[Detector], cells: Cells) -> None:
         )
 
 
-def _require_filled(table: Floats, cells: Cells, *, weighted: bool) -> None:
+def _require_filled(table: Floats, cells: Cells) -> None:
     empty = table[:, :-2].sum(axis=0) <= 0
     if empty.any():
         raise InputError(
             "simulation.truth",
-            f"the simulation never fills true bins {_named(cells, empty)}"
-            f"{', or their weights sum to zero or less' * weighted}; "
+            f"the simulation never fills true bins {_named(cells, empty)}; "
             "take wider bins or a narrower 'true_range'",
         )
     if table[:-1, :-2].sum() <= 0 or table[:-1].sum() <= 0:
         raise InputError("simulation.measured", "it never detects an event from the true range")
 
 
-def _by_impulses(binned: _Binned, migration: Floats) -> Floats:
-    truth, weights = as_table(binned.simulation.truth), binned.simulation.weights
+def _by_impulses(binned: Binned, migration: Floats) -> Floats:
+    truth, weights = binned.truth, binned.weights
     fitted = fit_impulses(truth, binned.bins, binned.outcomes, weights, binned.cells, migration)
     # An impulse that straddles two bins must not lend one of them an outcome that it never had.
     fitted = np.where(migration > 0, fitted, 0)
     return _probabilities(np.where(fitted[:-1].sum(axis=0) > 0, fitted, migration))
 
 
-def _origin(binned: _Binned, table: Floats) -> Origin:
-    weights = binned.simulation.weights
+def _origin(binned: Binned, table: Floats, measured_values: Floats) -> Origin:
+    weights = binned.weights
+    purity, stability = binned.agreement(measured_values) or (None, None)
     squares = table if weights is None else binned.tally(weights**2)
     inside, measured = table[:, :-2], table[:-1].sum()
     generated, outside = inside.sum(axis=0), _clipped(table[:-1, -2])
@@ -171,39 +177,33 @@ def _origin(binned: _Binned, table: Floats) -> Origin:
         inner_parts=_inner_parts(binned),
         true_scales=binned.cells.scales,
         channel_scales=binned.channels.scales,
+        true_axes=binned.cells.axes,
+        channel_axes=binned.channels.axes,
+        open_ended=binned.cells.open_ended,
+        purity=purity,
+        stability=stability,
     )
 
 
-def _inner_parts(binned: _Binned) -> Floats | None:
-    cells, weights = binned.cells, binned.simulation.weights
-    slices = min(_SLICES // cells.size, 8) if cells.dimensions == 1 else 2**cells.dimensions
-    if slices < 2 or slices * cells.size > 4 * _SLICES:
+def _inner_parts(binned: Binned) -> Floats | None:
+    if binned.slices == 1:
         return None
-    inside = binned.bins < cells.size
-    bins, truth = binned.bins[inside], as_table(binned.simulation.truth)[inside]
-    if cells.edges is None:
-        above = truth > cast(Floats, cells.centroids)[bins]
-        within = above @ 2 ** np.arange(cells.dimensions)[::-1]
-    else:
-        places = (truth[:, 0] - cells.edges[bins]) * (slices / np.diff(cells.edges))[bins]
-        within = np.minimum(places.astype(np.intp), slices - 1)
-    shape = binned.channels.size + 1, cells.size, slices
-    entries = (binned.outcomes[inside] * cells.size + bins) * slices + within
-    sums = np.bincount(entries, None if weights is None else weights[inside], int(np.prod(shape)))
-    table = np.maximum(sums.reshape(shape), 0) + 1e-100
-    return cast(Floats, table / table.sum(axis=2, keepdims=True)).reshape(shape[0], -1)
+    rows, count = binned.channels.size + 1, binned.cells.size * binned.slices
+    entries = binned.outcomes * (count + 1) + np.minimum(binned.parts, count)
+    sums = np.bincount(entries, binned.weights, rows * (count + 1)).reshape(rows, -1)[:, :-1]
+    table = np.maximum(sums.reshape(rows, -1, binned.slices), 0) + 1e-100
+    return cast(Floats, table / table.sum(axis=2, keepdims=True)).reshape(rows, -1)
 
 
-def _outside_parts(binned: _Binned, totals: Floats) -> tuple[Floats | None, Floats | None]:
+def _outside_parts(binned: Binned, totals: Floats) -> tuple[Floats | None, Floats | None]:
     """Each outcome's ``totals`` from outside the range, shared among the stretches beyond it; and,
     in several dimensions, where those lie."""
-    cells, weights = binned.cells, binned.simulation.weights
-    if not totals[:-1].any() or (cells.edges is None and cells.size > _MOST_CELLS_WITH_OUTSIDE):
+    cells, weights, count = binned.cells, binned.weights, binned.stretches
+    if not totals[:-1].any() or count == 1:
         return None, None
     outside = binned.bins == cells.size
-    truth = as_table(binned.simulation.truth)[outside]
+    truth, stretches = binned.truth[outside], binned.parts[outside] - cells.size * binned.slices
     mass = np.ones(len(truth)) if weights is None else np.abs(weights[outside])
-    stretches, count = _stretches(cells, truth)
     parts = np.bincount(binned.outcomes[outside] * count + stretches, mass, len(totals) * count)
     table = parts.reshape(-1, count)
     places = None
@@ -211,21 +211,6 @@ def _outside_parts(binned: _Binned, totals: Floats) -> tuple[Floats | None, Floa
         sums = np.array([np.bincount(stretches, mass * values, count) for values in truth.T])
         places = (sums / np.maximum(table.sum(axis=0), 1e-300)).T
     return table * (totals / np.maximum(table.sum(axis=1), 1e-300))[:, None], places
-
-
-def _stretches(cells: Cells, truth: Floats) -> tuple[Indices, int]:
-    """The stretch of each true value outside the range, and how many stretches there are."""
-    if (edges := cells.edges) is not None:
-        below = edges[0] + STRETCH_BOUNDS * (edges[1] - edges[0])
-        above = edges[-1] + STRETCH_BOUNDS * (edges[-1] - edges[-2])
-        bounds = np.where(STRETCH_BOUNDS < 0, below, above)
-        return np.searchsorted(bounds, truth[:, 0]), len(STRETCH_PLACES)
-    scales = 1.0 if cells.scales is None else cells.scales
-    spacing = neighbour_distances(cast(Floats, cells.centroids) / scales).mean()
-    nearest = np.clip(truth, *cast(Floats, cells.box))
-    distances = np.linalg.norm((truth - nearest) / scales, axis=1)
-    shells = np.searchsorted(spacing * SHELL_BOUNDS, distances)
-    return shells * cells.size + cells.locate(nearest), SHELLS * cells.size
 
 
 def _probabilities(shares: Floats) -> Floats:

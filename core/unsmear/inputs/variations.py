@@ -1,0 +1,122 @@
+"""What differs in a detector or a simulation if a source of systematic error is one σ off."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Self, TypeVar
+
+from pydantic import Field, JsonValue, model_validator
+
+from unsmear.foundation import limits
+from unsmear.foundation.arrays import Events, Floats, Matrix, Vector, require_non_negative
+from unsmear.foundation.errors import InputError, input_errors
+from unsmear.foundation.models import Model, Name
+
+
+class VariedEvents(Model):
+    """The same events, in the same order, with other weights or other measured values."""
+
+    weights: Vector | None = None
+    """In place of the simulation's weights."""
+    measured: Events | None = None
+    """In place of its measured values. Null marks a lost event."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.weights is None and self.measured is None:
+            raise InputError("", "give what differs: 'weights', 'measured' or both")
+        return self
+
+
+class EventVariation(VariedEvents):
+    """What differs in a simulation at +1σ."""
+
+    down: VariedEvents | None = None
+    """The same at −1σ. Without it, that is taken to be the opposite change."""
+
+
+class VariedOrigin(Model):
+    """What a varied simulation says beyond its response. Each entry is a change."""
+
+    slices: Matrix | None = None
+    """In each channel's response to each slice of each bin, if events have moved."""
+    outside_shares: Vector
+    """In each channel's events from outside the true range, as a share of all measured."""
+    fake_shares: Vector
+    """The same for its fakes."""
+    noise: Matrix
+    """One random half of the events less the other, which is as large as the statistical error of
+    the change. A row per channel; a column per bin, and one for each of the two shares."""
+
+
+class VariedResponse(Model):
+    """Another response on the same axes."""
+
+    response: Matrix
+    """In place of the detector's."""
+    origin: VariedOrigin | None = None
+    """For a detector identified from a simulation, what else differs."""
+
+
+class ResponseVariation(VariedResponse):
+    """What differs in a detector at +1σ."""
+
+    down: VariedResponse | None = None
+    """The same at −1σ. Without it, that is taken to be the opposite change."""
+
+
+_FEW = Field(max_length=limits.MAX_VARIATIONS)
+EventVariations = Annotated[dict[Name, EventVariation], _FEW]
+ResponseVariations = Annotated[dict[Name, ResponseVariation], _FEW]
+_Side = TypeVar("_Side", VariedEvents, VariedResponse)
+
+
+def sides(variations: Mapping[str, _Side] | None) -> Iterator[tuple[str, _Side]]:
+    """Each variation and each one's ``down``, with the path to it."""
+    for name, variation in (variations or {}).items():
+        yield f"variations.{name}", variation
+        if (down := vars(variation)["down"]) is not None:
+            yield f"variations.{name}.down", down
+
+
+def require_affordable(count: int, entries: int) -> None:
+    """For so many varied responses, of so many entries each."""
+    if count * entries > limits.MAX_RESPONSE_CELLS:
+        raise InputError(
+            "variations",
+            f"their {count:,} responses have {count * entries:,} entries in all; the limit is "
+            f"{limits.MAX_RESPONSE_CELLS:,}",
+        )
+
+
+def check_responses(variations: ResponseVariations | None, response: Floats, slices: int) -> None:
+    """Require that they fit a detector with this response, and these slices in each bin."""
+    found: list[tuple[str, VariedResponse]] = list(sides(variations))
+    require_affordable(len(found), response.size)
+    channels, bins = response.shape
+    for path, side in found:
+        shapes = {"response": (side.response, response.shape)}
+        if (origin := side.origin) is not None:
+            shapes["origin.outside_shares"] = origin.outside_shares, (channels,)
+            shapes["origin.fake_shares"] = origin.fake_shares, (channels,)
+            shapes["origin.noise"] = origin.noise, (channels, bins + 2)
+            if origin.slices is not None:
+                shapes["origin.slices"] = origin.slices, (channels, bins * slices)
+        with input_errors(path):
+            for field, (values, shape) in shapes.items():
+                if values.shape != shape:
+                    raise InputError(field, f"needs the shape {shape}, not {values.shape}")
+            require_non_negative("response", side.response)
+
+
+def described(variations: Mapping[str, _Side] | None) -> JsonValue:
+    """For a summary: what each one changes."""
+    if not variations:
+        return None
+    return {
+        name: " and ".join(
+            field
+            for field, value in vars(each).items()
+            if field in {"response", "weights", "measured"} and value is not None
+        )
+        + ", two-sided" * (vars(each)["down"] is not None)
+        for name, each in variations.items()
+    }
