@@ -9,6 +9,7 @@ from unsmear import Detector, Measurement, Simulation, Spectrum, unfold
 from unsmear.foundation.assumptions import MEANINGS
 from unsmear.foundation.models import Frozen, Input
 from unsmear.inference.budget import SOURCES
+from unsmear.inputs.calibration import Calibration
 from unsmear.inputs.measurement import Repeat
 from unsmear.inputs.options import UnfoldingOptions, WeightingCurve
 from unsmear.inputs.request import UnfoldingRequest
@@ -49,6 +50,7 @@ def _requests() -> Iterator[str]:
     yield _table("## Parameters of `unsmear.unfold`", ["Parameter", "Default", "Meaning"], rows)
     yield _fields("Every input", Input)
     yield _fields("Detector", Detector, Input)
+    yield _fields("A detector's `calibration`", Calibration)
     yield _fields("Measurement", Measurement, Input)
     yield _fields("Each of a measurement's `repeats`", Repeat)
     yield _fields("Simulation", Simulation, Input)

@@ -51,3 +51,15 @@ def identify(simulation: Fields | Simulation, **options: Any) -> Detector:
     """Turn a simulation into a detector that any unfolding method can use."""
     request = {"method": "identification", "simulation": simulation, "options": options}
     return cast(DetectorResult, run(request)).detector
+
+
+def calibrate(
+    detector: str | Fields | Detector, measurement: Fields | Measurement, **options: Any
+) -> Detector:
+    """Calibrate a detector by its readings in the known field ``initial_spectrum``.
+
+    Its ``notes`` hold any doubt about the calibration, and every result made with it repeats them.
+    """
+    inputs = {"detector": detector, "measurement": measurement}
+    request = {"method": "calibration", **inputs, "options": options}
+    return cast(DetectorResult, run(request)).detector

@@ -11,6 +11,7 @@ from sqlalchemy import Table
 from unsmear import formats
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Input
+from unsmear.inputs.reference_fields import REFERENCE_FIELDS, reference_field
 from unsmear.inputs.request import INPUT_MODELS, BaseRequest, InputKind
 from unsmear.inputs.sphere_sets import SPHERE_SETS
 from unsmear.methods.registry import choose, plan
@@ -68,6 +69,8 @@ class _Planner:
             raise _NotQuickError  # Planning clusters its events, which even for few takes long.
         if not isinstance(value, str) or (kind == "detector" and value in SPHERE_SETS):
             return value
+        if kind == "spectrum" and (field := reference_field(value)) is not None:
+            return field
         if (kind, value) not in self._found:
             try:
                 row = uploads.find(self._helper.database, self._project, kind, value)
@@ -77,7 +80,8 @@ class _Planner:
                     row["project"], kind, row["digest"]
                 )
             except NotFoundError:
-                hint = f"; built in are {', '.join(SPHERE_SETS)}" * (kind == "detector")
+                names = {"detector": SPHERE_SETS, "spectrum": REFERENCE_FIELDS}.get(kind)
+                hint = f"; built in are {', '.join(names)}" if names else ""
                 raise InputError("", f"this project has no {kind} '{value}'{hint}") from None
         return self._found[kind, value]
 

@@ -34,13 +34,14 @@ SCENES = {
 
 
 def cases(methods):
-    """A method that takes no measurement has one case, a simulation."""
+    """A method that makes a detector has one case."""
     found = []
     for name, method in methods.items():
         if issubclass(method.request, UnfoldingRequest):
             found += [(name, recipe, scene) for recipe in get_args(Recipe) for scene in SCENES]
         else:
-            found.append((name, None, "simulation"))
+            measured = "measurement" in method.request.model_fields
+            found.append((name, None, "known field" if measured else "simulation"))
     return pytest.mark.parametrize("case", found, ids=lambda case: "-".join(filter(None, case)))
 
 
@@ -54,6 +55,9 @@ def request_for(case, *, seconds=1.0, area=1.0, kev=False, shuffled=False, **opt
         truth = random.exponential(size=3000)
         simulation = {"truth": truth, "measured": random.normal(truth, 0.2)}
         return {"method": method, "simulation": simulation}
+    if scene == "known field":
+        inputs = {"detector": GSF, "measurement": {"counts": random.poisson(GSF.response @ FIELD)}}
+        return {"method": method, **inputs, "options": {"initial_spectrum": FIELD}}
     detector, truth = SCENES[scene]
     counts = random.poisson(detector.response @ truth)
     order = random.permutation(len(counts)) if shuffled else slice(None)

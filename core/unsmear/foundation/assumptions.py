@@ -79,6 +79,13 @@ MEANINGS = {
         "response_rebinned": "The response was shared among the measurement's channels.",
         "zero_outside_true_range": "The spectrum was taken to be zero outside `true_range`.",
     },
+    "Calibrating": {
+        "calibration_doubtful": "The readings in the known field are not what a sound set gives.",
+        "channels_not_calibrated": "Channels unread or too weak in the field got the mean factor.",
+        "detector_calibrated": "The detector's factors come from readings in a known field.",
+        "field_exact": "The known field's total states no uncertainty, and was taken as exact.",
+        "field_uncertainty_common": "The field's one `uncertainty` was taken as that of its total.",
+    },
     "Unfolding": {
         "beyond_table": "A table of coefficients was held at its last value beyond its ends.",
         "default_axis_uncertainty": "A light scale's gain or resolution was given an uncertainty.",

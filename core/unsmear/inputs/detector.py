@@ -22,6 +22,7 @@ from unsmear.foundation.arrays import (
 )
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Input, Name, Positive, Summary
+from unsmear.inputs.calibration import Calibration
 from unsmear.inputs.origin import Origin
 from unsmear.inputs.variations import ResponseVariations, check_responses, described
 
@@ -93,6 +94,8 @@ class Detector(Input):
     """Relative, of the width of the blur along that axis. If absent, 10% in light units."""
     variations: ResponseVariations | None = None
     """Systematic errors, by name: the response if each is one standard deviation higher."""
+    calibration: Calibration | None = None
+    """For a detector that the `calibration` method made, where its factors came from."""
     origin: Origin | None = None
     """For a detector identified from a simulation, what else the simulation says."""
 
@@ -174,6 +177,14 @@ class Detector(Input):
     def channel_names(self) -> list[str]:
         """The names that a map may use: without `channels`, their numbers from 0."""
         return self.channels or [str(index) for index in range(len(self.response))]
+
+    def scaled(self, factors: Floats) -> Self:
+        """With each channel's response multiplied by its factor, in the variations too."""
+        fields = self.model_dump()
+        varied = (fields["variations"] or {}).values()
+        for each in filter(None, [fields, *varied, *(each["down"] for each in varied)]):
+            each["response"] = each["response"] * factors[:, None]
+        return self.parse(fields)
 
     def summary(self) -> Summary:
         """Every field but the matrix, and the matrix's shape."""

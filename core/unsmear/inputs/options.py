@@ -38,6 +38,7 @@ def _spectrum_form(value: Any) -> str:
 
 Interval = Annotated[tuple[Real | None, Real | None], AfterValidator(_ordered)]
 ChannelNumber = Annotated[int, Field(ge=0, le=2**31)]
+ChannelRange = Annotated[tuple[ChannelNumber, ChannelNumber | None], AfterValidator(_ordered)]
 StartSpectrum = Annotated[
     Annotated[Name, Tag("<id>")]
     | Annotated[Vector, Tag("<list>")]
@@ -103,12 +104,11 @@ class UnfoldingOptions(BinningOptions):
     """With a simulation: the relative uncertainty of its number of fakes."""
     measured_range: Interval | None = None
     """Use only the channels inside this range, in the unit of `channel_edges`. Null is open."""
-    channel_range: (
-        Annotated[tuple[ChannelNumber, ChannelNumber | None], AfterValidator(_ordered)] | None
-    ) = None
+    channel_range: ChannelRange | None = None
     """The first and last channel to use, from 0, inclusive."""
     initial_spectrum: StartSpectrum | None = None
-    """What the spectrum is expected to look like: bin contents, a spectrum, or an upload's id."""
+    """What the spectrum is expected to look like: bin contents, a spectrum, an upload's id, or
+    one of the built-in fields `Cf-252` and `Am-Be`."""
     weighting_curves: (
         Annotated[dict[Name, WeightingCurve], Field(max_length=limits.MAX_CURVES)] | None
     ) = None

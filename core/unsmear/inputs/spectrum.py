@@ -8,9 +8,16 @@ from pydantic import Discriminator, Tag, model_validator
 from unsmear.axes.grids import has_lethargy_bins, lethargy_axis, rebin
 from unsmear.axes.units import EnergyUnit, axis_factor
 from unsmear.foundation import limits
-from unsmear.foundation.arrays import Floats, Vector, require_increasing, require_non_negative
+from unsmear.foundation.arrays import (
+    Floats,
+    Matrix,
+    Vector,
+    require_increasing,
+    require_non_negative,
+)
 from unsmear.foundation.errors import InputError
-from unsmear.foundation.models import Input, NonNegative
+from unsmear.foundation.models import Input, NonNegative, Summary
+from unsmear.inputs.covariance import check_covariance
 from unsmear.inputs.detector import Particle
 
 PerBin = Annotated[
@@ -34,6 +41,9 @@ class Spectrum(Input):
     """What it is a spectrum of. One of another particle is no start for a `neutron` detector."""
     uncertainty: PerBin | None = None
     """How far the real field may differ: standard and relative, one number or one per bin."""
+    covariance: Matrix | None = None
+    """In place of `uncertainty`, if the bins' errors are correlated. It is relative too: each
+    entry is the product of two bins' relative uncertainties and their correlation."""
     statistical_uncertainty: PerBin | None = None
     """A Monte Carlo tally's relative errors, which say only how precise the calculation is."""
 
@@ -54,7 +64,21 @@ class Spectrum(Input):
         for field in ("uncertainty", "statistical_uncertainty"):
             if (errors := getattr(self, field)) is not None:
                 self._check_errors(field, np.asarray(errors))
+        if self.covariance is not None:
+            if self.uncertainty is not None:
+                raise InputError("covariance", "stands in place of 'uncertainty'; give only one")
+            check_covariance(self.covariance, len(self.values), "bins", limits.MAX_UNCERTAIN_BINS)
+            if self.covariance.diagonal()[self.values > 0].min() > 1:
+                cause = "is relative, and above 1 in every bin: divide each entry by its two values"
+                raise InputError("covariance", cause)
         return self
+
+    def summary(self) -> Summary:
+        """Every field, with a covariance reduced to its shape."""
+        fields = self.model_dump(mode="json", exclude={"covariance"})
+        if self.covariance is not None:
+            fields["covariance_shape"] = list(self.covariance.shape)
+        return fields
 
     def _check_errors(self, field: str, errors: Floats) -> None:
         if errors.ndim and len(errors) != len(self.values):

@@ -9,6 +9,7 @@ import numpy as np
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats
 from unsmear.foundation.errors import InputError
+from unsmear.inputs.covariance import standardised
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.spectrum import Spectrum
 from unsmear.inputs.true_bins import Bins
@@ -46,14 +47,25 @@ class Start:
 
     @cached_property
     def changes(self) -> Floats | None:
-        """With a stated uncertainty: a row for what one σ of each of its own bins adds."""
-        if isinstance(self.given, np.ndarray) or (stated := self.given.uncertainty) is None:
+        """With a stated uncertainty or covariance: a row for what each independent σ adds."""
+        given = self.given
+        if isinstance(given, np.ndarray):
             return None
-        values, noise = self.given.values, self.given.statistical_uncertainty
-        if len(values) > limits.MAX_UNCERTAIN_BINS:
-            raise InputError("uncertainty", f"the limit is {limits.MAX_UNCERTAIN_BINS:,} bins")
-        errors = values * np.hypot(stated, 0 if noise is None else noise)
-        return np.array([self._on_bins(row) for row in np.diag(errors)])
+        noise = 0 if given.statistical_uncertainty is None else given.statistical_uncertainty
+        if given.covariance is not None:
+            own = np.broadcast_to(noise, given.values.shape) ** 2
+            deviations, correlation = standardised(given.covariance + np.diag(own))
+            variances, modes = np.linalg.eigh((correlation + correlation.T) / 2)
+            # A printed matrix's rounding leaves some variances below zero.
+            rows = (modes * np.sqrt(variances.clip(0))).T[variances >= 1e-9 * variances[-1]]
+            rows = rows * deviations * given.values
+        elif given.uncertainty is not None:
+            if len(given.values) > limits.MAX_UNCERTAIN_BINS:
+                raise InputError("uncertainty", f"the limit is {limits.MAX_UNCERTAIN_BINS:,} bins")
+            rows = np.diag(given.values * np.hypot(given.uncertainty, noise))
+        else:
+            return None
+        return np.array([self._on_bins(row) for row in rows])
 
     @cached_property
     def _spectrum(self) -> Spectrum:

@@ -11,6 +11,7 @@ from pydantic import Field, GetPydanticSchema, TypeAdapter
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Input
 from unsmear.foundation.packing import unpack
+from unsmear.inputs.reference_fields import REFERENCE_FIELDS, reference_field
 from unsmear.inputs.request import BaseRequest, InputKind
 from unsmear.inputs.sphere_sets import sphere_set
 from unsmear.methods.method import Method
@@ -21,6 +22,7 @@ _MODULES = (
     "mlem",
     "entropy",
     "identification",
+    "calibration",
 )
 
 _DECLARED = [import_module(f"unsmear.methods.{module}").METHOD for module in _MODULES]
@@ -70,6 +72,9 @@ def warm_up() -> None:
 def _built_in(kind: InputKind, value: str | Input) -> Input:
     if not isinstance(value, str):
         return value
-    if kind != "detector":
-        raise InputError("", f"'{value}' is an id, which only a service can look up")
-    return sphere_set(value)
+    if kind == "detector":
+        return sphere_set(value)
+    if kind == "spectrum" and (field := reference_field(value)) is not None:
+        return field
+    hint = f"; built in are {', '.join(REFERENCE_FIELDS)}" * (kind == "spectrum")
+    raise InputError("", f"'{value}' is an id, which only a service can look up{hint}")
