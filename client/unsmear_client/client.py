@@ -25,6 +25,7 @@ from unsmear_client.encoding import (
     to_json,
 )
 from unsmear_client.errors import ClientError, JobFailedError, WaitTimeoutError
+from unsmear_client.histograms import histograms_in
 from unsmear_client.transport import Transport
 
 Progress = Callable[[float, str], None]
@@ -169,9 +170,13 @@ class Client:
         return Result.from_json(job.id, tree)
 
     def download(self, job: Job | str, format: str) -> bytes:
-        """A result as `json`, `csv`, `flu`, `png` or `pdf`."""
+        """A result as `json`, `csv`, `flu`, `png`, `pdf`, `xlsx`, `root` or `hepdata`."""
         path = _path("jobs", job, "result")
         return self._transport.send("GET", path, params={"format": format}).content
+
+    def histograms(self, job: Job | str) -> dict[str, Any]:
+        """The spectrum, its covariance and each source's part in it as `hist` objects, by name."""
+        return histograms_in(self.download(job, "root"))
 
     def covariance(self, job: Job | str) -> Floats:
         """Between bins, however many there are."""

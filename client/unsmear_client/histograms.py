@@ -1,5 +1,6 @@
-"""Histograms that follow UHI (hist, boost-histogram, uproot) as the fields of an input."""
+"""UHI histograms (hist, boost-histogram, uproot) as the fields of an input, and from a result."""
 
+import io
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -51,6 +52,15 @@ def spectrum_fields(value: Any) -> Any:
     if not is_histogram(value):
         return value
     return {"values": _contents(value, "start spectrum", 1), "edges": _edges(value.axes[0])}
+
+
+def histograms_in(root_file: bytes) -> dict[str, Any]:
+    """By their paths. The client alone does not install these two libraries."""
+    import uproot
+
+    with uproot.open(io.BytesIO(root_file)) as file:
+        found = file.items(cycle=False, filter_classname="TH*")
+        return {name: histogram.to_hist() for name, histogram in found}
 
 
 def _readings(histogram: Any) -> Json:

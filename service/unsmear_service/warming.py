@@ -28,6 +28,8 @@ def for_exports() -> None:
     readings = {"rates": sphere_set("gsf").response.sum(axis=1)}
     request = {"method": "mlem-bs", "detector": "gsf", "measurement": readings}
     result = registry.plan(registry.parse_request(request)).run()
+    # Writing out a covariance matrix takes time, and loads nothing more.
+    result = result.replace(covariance_factor=None)
     for format in exports.MEDIA_TYPES:
         exports.render(result, format, exports.Record())
 

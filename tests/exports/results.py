@@ -97,3 +97,34 @@ def made_up(n_bins=60, n_channels=10, *, lethargy=True, intervals=True, dimensio
 
 def with_fit(result, **changes):
     return result.replace(fit=result.fit.replace(**changes))
+
+
+def with_everything(result):
+    """With named sources, groups, cross-checks, checks and a spectrum to compare with."""
+    size, spectrum, rows = len(result.spectrum), result.spectrum, result.covariance_factor
+    higher = {
+        name: each.replace(value=1.1 * each.value, budget=None)
+        for name, each in result.integrals.items()
+    }
+    check = {"verdict": "ok", "spectrum": 1.1 * spectrum, "integrals": higher, "chi2": 9.5}
+    return result.replace(
+        shifts={"JES": rows[:1], "=a/b;1": rows[1:3], "=a:b;1": rows[3:4]},
+        groups={"fast": {name: result.integrals[name] for name in ("total", "h10")}},
+        cross_checks={
+            "gravel": check | {"title": "GRAVEL", "from_posterior": False},
+            "maxed": check | {"title": "MAXED", "from_posterior": True, "verdict": "poor_fit"},
+        },
+        checks={
+            "closure": {
+                "truth": spectrum,
+                "unfolded": 1.02 * spectrum,
+                "largest_pull": 1.4,
+                "passed": False,
+            },
+            "bottom_line": {"measured_chi2": 12, "unfolded_chi2": 8, "passed": True},
+            "purity": np.full(size, 0.6),
+            "stability": np.full(size, 0.7),
+        },
+        smearing={"matrix": np.tri(size), "offset": 0.01 * spectrum},
+        baseline={"source": "simulation", "spectrum": np.full(size, 50.0)},
+    )

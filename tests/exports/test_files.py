@@ -146,4 +146,4 @@ def test_csv_serves_as_a_start_spectrum():
 def test_flu_refuses_what_it_cannot_hold(result, cause):
     with pytest.raises(InputError, match=f"format: .*{cause}"):
         render(result, "flu", RECORD)
-    assert formats_for(result) == ["json", "csv", "png", "pdf"]
+    assert formats_for(result) == [format for format in MEDIA_TYPES if format != "flu"]

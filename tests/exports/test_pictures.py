@@ -51,7 +51,7 @@ def test_the_report_gives_what_the_answer_rests_on(report):
     for text in (
         f"Detector: gsf {'ab' * 32}",
         f"run 7.csv {'ef' * 32}",
-        "Counting 0.09 (12%)",
+        "Counting 0.089 (12%)",
         "Response 0.24 (88%)",
         "Checked and approved by Name Date Signature",
         "A prior for neutrons was used.",

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.exports.results import RECORD, made_up
+from tests.exports.results import RECORD, made_up, with_everything
+from unsmear import unfold
 from unsmear.results.blocks import Chart, Correlations, Note, Table, Views
 from unsmear.results.presentation import present
 from unsmear.results.presentation.overlay import overlay
@@ -66,7 +67,7 @@ def test_k_s_is_drawn_unless_it_never_changed():
     result = made_up()
     (chart,) = present(result, RECORD).blocks("diagnostics", Chart)
     np.testing.assert_array_equal(chart.series[0].y, result.diagnostics.ks_history)
-    flat = result.replace(diagnostics=result.diagnostics.replace(ks_history=[0, 0, 0]))
+    flat = result.replace(diagnostics=result.diagnostics.replace(ks_history=[1.001, 1, 1]))
     assert present(flat, RECORD).blocks("diagnostics", Chart) == []
 
 
@@ -103,3 +104,87 @@ def test_an_upper_limit_has_no_ratio():
     shown = overlay(made_up(), made_up(verdict="upper_limit"), RECORD, RECORD)
     assert {row[-1] for row in shown.blocks("ratios", Table)[0].rows} == {"–"}
     assert shown.banners[0].headline.startswith("B · UPPER LIMIT")
+
+
+FULL = with_everything(made_up(6))
+
+
+def test_the_ratio_panel_divides_by_the_baseline_at_the_same_total():
+    (views,) = present(FULL, RECORD).blocks("spectrum", Views)
+    for chart in views.charts.values():
+        ratio = chart.below.series[0]
+        np.testing.assert_allclose(ratio.y, FULL.spectrum / FULL.spectrum.mean())
+        np.testing.assert_allclose(ratio.y, chart.series[0].y / chart.series[1].y)
+        np.testing.assert_allclose(ratio.interval[1], 1.4 * ratio.y)
+    same = FULL.replace(baseline={"source": "initial_spectrum", "spectrum": 2 * FULL.spectrum})
+    assert present(same, RECORD).blocks("spectrum", Views)[0].charts["Per bin"].below is None
+
+
+def test_the_baseline_is_the_callers_spectrum_or_else_the_simulations():
+    rng = np.random.default_rng(1)
+    truth = rng.uniform(0, 3, 3000)
+    inputs = {"simulation": {"truth": truth, "measured": truth}, "measurement": {"events": truth}}
+    options = {"true_edges": [0, 1, 2, 3], "bootstrap_ci": False, "random_state": 1}
+    baseline = unfold(**inputs, **options).baseline
+    assert baseline.spectrum.tolist() == np.bincount(truth.astype(int)).tolist()
+    baseline = unfold(**inputs, **options, initial_spectrum=[3, 2, 1]).baseline
+    assert (baseline.source, baseline.spectrum.tolist()) == ("initial_spectrum", [3, 2, 1])
+
+
+def test_cross_checks_stand_side_by_side():
+    shown = present(FULL, RECORD)
+    (table,), (views,) = (shown.blocks("cross_checks", kind) for kind in (Table, Views))
+    assert table.headings[1] == "H*(10) (µSv/h)"
+    assert [[row[0], row[1].split()[0], *row[-3:]] for row in table.rows] == [
+        ["MLEM-BS", "3.60", "1.000", "7.25", "Acceptable fit"],
+        ["GRAVEL", "3.96", "1.100", "9.50", "Acceptable fit"],
+        ["MAXED †", "3.96", "1.100", "9.50", "Poor fit"],
+    ]
+    own, gravel, maxed = views.charts["Per bin"].series
+    np.testing.assert_allclose(gravel.y, 1.1 * own.y)
+    assert gravel.colour != maxed.colour
+
+
+def test_groups_and_checks_are_listed():
+    shown = present(FULL, RECORD)
+    dose = ["fast: H*(10)", "3.60", "0.25", "0.50", "3.24 to 4.32", "µSv/h"]
+    assert shown.blocks("groups", Table)[0].rows[0] == dose
+    assert [row[-1] for row in shown.blocks("checks", Table)[0].rows] == ["FAILED", "passed"]
+    closure, migration = shown.blocks("checks", Chart)
+    np.testing.assert_allclose(closure.series[0].y, 1.02)
+    assert {each.name: each.y[0] for each in migration.series} == {"Purity": 0.6, "Stability": 0.7}
+
+
+def test_bounds_are_rounded_outwards_and_a_source_keeps_its_users_name():
+    dose = (
+        made_up()
+        .integrals["h10"]
+        .replace(bounds_low=802.7, bounds_high=1300.1, budget={"JES_up": 1})
+    )
+    shown = present(made_up(integrals={"h10": dose}), RECORD)
+    assert shown.blocks("bounds", Table)[0].rows == [["H*(10)", "2.88", "4.69", "µSv/h"]]
+    assert shown.blocks("budget", Table)[0].rows[0] == ["JES_up", "0.25 (100%)"]
+
+
+def test_every_candidate_of_a_scan_is_drawn():
+    candidates = [
+        {
+            "n_basis": n,
+            "beta_relative": beta,
+            "beta_effective": 0,
+            "iterations": 9,
+            "ks_final": n + beta,
+        }
+        for n in (16, 8, 12)
+        for beta in (0, 0.1)
+    ]
+    selection = {"chosen": candidates[2], "candidates": candidates}
+    result = made_up()
+    result = result.replace(diagnostics=result.diagnostics.replace(auto_selection=selection))
+    chart = present(result, RECORD).blocks("diagnostics", Chart)[1]
+    assert chart.x.labels == ["8", "12", "16"]
+    assert {each.name: each.y.tolist() for each in chart.series} == {
+        "Relative β: 0": [8, 12, 16],
+        "Relative β: 0.1": [8.1, 12.1, 16.1],
+        "Chosen": [8],
+    }

@@ -23,7 +23,7 @@ FIXTURE = Path(__file__).parent / "0.1.0"
 RELEASE = json.loads(lzma.decompress((FIXTURE / "answers.json.xz").read_bytes()))
 ANSWERS, KEYS = RELEASE["answers"], RELEASE["keys"]
 JOBS = ANSWERS["/v1/jobs"]["items"]
-SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF"}
+SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF", "root": b"root", "xlsx": b"PK", "hepdata": b"PK"}
 
 
 def unpack_database(folder):
@@ -135,7 +135,8 @@ def test_every_result_exports(upgraded, format):
         if format == "json":
             assert list(differences(stored["result"], answer.json())) == []
         if format == "csv":
-            assert all(repr(float(value)) in answer.text for value in stored["result"]["spectrum"])
+            shown = "ci_high" if stored["verdict"] == "upper_limit" else "spectrum"
+            assert all(repr(float(value)) in answer.text for value in stored["result"][shown])
 
 
 def test_keys_keep_their_roles_and_a_revoked_one_stays_revoked(upgraded):

@@ -6,9 +6,19 @@ from typing import TYPE_CHECKING
 from unsmear.results.record import Laboratory, Record
 
 if TYPE_CHECKING:
-    from unsmear.results.result import JobResult
+    from unsmear.exports.hists import Histogram
+    from unsmear.results.result import JobResult, Result
 
-__all__ = ["ENDINGS", "MEDIA_TYPES", "Laboratory", "Record", "file_name", "formats_for", "render"]
+__all__ = [
+    "ENDINGS",
+    "MEDIA_TYPES",
+    "Laboratory",
+    "Record",
+    "file_name",
+    "formats_for",
+    "histograms",
+    "render",
+]
 
 MEDIA_TYPES = {
     "json": "application/json",
@@ -16,6 +26,9 @@ MEDIA_TYPES = {
     "flu": "text/plain; charset=utf-8",
     "png": "image/png",
     "pdf": "application/pdf",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "root": "application/octet-stream",
+    "hepdata": "application/zip",
 }
 ENDINGS = {format: "zip" if format == "hepdata" else format for format in MEDIA_TYPES}
 """Of each format's files."""
@@ -42,18 +55,27 @@ def render(result: "JobResult", format: str, record: Record) -> bytes:
     return content
 
 
+def histograms(result: "Result") -> dict[str, "Histogram"]:
+    """The spectrum, its covariance and each source's part in it as `hist` objects, by name."""
+    from unsmear.exports import hists
+
+    return hists.histograms(result)
+
+
 def _obstacle(result: "JobResult", format: str) -> str | None:
-    from unsmear.results.presentation.spectrum import has_figures
+    from unsmear.results.presentation.spectrum import NO_FIGURES, has_figures
     from unsmear.results.result import Result
 
     if format not in MEDIA_TYPES:
         return f"must be one of {', '.join(MEDIA_TYPES)}"
     if not isinstance(result, Result):
         return None if format == "json" else "this job gave a detector, which only json can hold"
-    if format == "flu" and not has_figures(result):
-        return "nothing was detected, and without intervals there are no limits to give"
+    if format in ("flu", "root", "hepdata") and not has_figures(result):
+        return NO_FIGURES
     if format == "flu" and result.edges is None:
         return "a .flu file holds one dimension only; ask for csv or json"
     if format == "flu" and result.energy_unit is None:
         return "a .flu file states its energy unit, and this spectrum has none"
+    if format == "flu" and result.open_ended:
+        return "a .flu file needs every bin's upper edge, and the last bin is open"
     return None

@@ -5,10 +5,9 @@ import io
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
+from unsmear.exports import contents
+from unsmear.exports.contents import Cell
 from unsmear.results.presentation.bins import bin_places
-from unsmear.results.presentation.verdict import VERDICTS
 from unsmear.results.record import Record
 from unsmear.results.result import Result
 from unsmear.results.wording import printable
@@ -16,23 +15,15 @@ from unsmear.results.wording import printable
 # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
 _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@])')
 
-Cell = str | float | None
-
 
 def write(result: Result, record: Record) -> bytes:
     text = io.StringIO()
     table = csv.writer(text)
-    for key, *cells in _comments(result, record):
+    for key, *cells in (*contents.description(result, record), *_integrals(result)):
         table.writerow([f"# {key}", *(as_text(c) if isinstance(c, str) else c for c in cells)])
-    columns = bin_places(result)
-    for name in ("spectrum", "ci_low", "ci_high", "bootstrap_mean", "bootstrap_std"):
-        if (values := getattr(result, name)) is not None:
-            columns[name] = values
-    constrained = np.ones(len(result.spectrum), dtype=int)
-    constrained[result.unconstrained_bins] = 0
-    table.writerow([*columns, "constrained"])
-    numbers = [column.tolist() for column in columns.values()]
-    table.writerows(zip(*numbers, constrained.tolist(), strict=True))
+    columns = _columns(result)
+    table.writerow(columns)
+    table.writerows(zip(*columns.values(), strict=True))
     return text.getvalue().encode()
 
 
@@ -41,31 +32,33 @@ def as_text(cell: str) -> str:
     return _FORMULA.sub(r"\1'", printable(cell))
 
 
-def _comments(result: Result, record: Record) -> Iterator[tuple[Cell, ...]]:
-    yield "unsmear", result.provenance.version
-    yield "verdict", result.verdict, VERDICTS[result.verdict].headline
-    facts = {
-        "job": record.job_id,
-        "ended_at": record.ended_at.isoformat() if record.ended_at else None,
-        "method": result.method,
-        "recipe": result.recipe,
-        "seed": result.provenance.seed,
-        "unit": result.unit,
-        "energy_unit": result.energy_unit,
-        "ci_alpha": result.ci_alpha,
-        "chi2": result.fit.chi2,
-        "degrees_of_freedom": result.fit.degrees_of_freedom,
-        "p_value": result.fit.p_value,
-    }
-    yield from ((key, value) for key, value in facts.items() if value is not None)
-    yield from (("label", key, value) for key, value in record.labels.items())
-    yield from (("input", *entry) for entry in result.provenance.input_hashes.items())
-    yield from (("assumption", note.code, note.message) for note in result.assumptions)
+def _columns(result: Result) -> dict[str, list[Cell]]:
+    """An upper limit has the same columns as any result, so that a script finds them empty."""
+    size = len(result.spectrum)
+    columns = {name: values.tolist() for name, values in bin_places(result).items()}
+    figures = {name: values.tolist() for name, values in contents.bin_figures(result).items()}
+    if "upper_limit" in figures:
+        figures = {"ci_low": [0.0] * size, "ci_high": figures["upper_limit"]}
+    for name in ("spectrum", "ci_low", "ci_high", "bootstrap_mean", "bootstrap_std"):
+        if getattr(result, name) is not None:
+            columns[name] = figures.get(name, [None] * size)
+    return columns | {"constrained": contents.constrained(result).astype(int).tolist()}
+
+
+def _integrals(result: Result) -> Iterator[tuple[Cell, ...]]:
     yield "integrals", "name", "value", "ci_low", "ci_high", "unit"
-    for name, integral in result.integrals.items():
-        yield "integral", name, integral.value, integral.ci_low, integral.ci_high, integral.unit
-    for name, integral in result.integrals.items():
-        if integral.bounds_low is not None:
-            yield "bounds", name, integral.bounds_low, integral.bounds_high, integral.unit
+    further: list[tuple[Cell, ...]] = []
+    for group, name, integral in contents.every_integral(result):
+        figures, unit = contents.integral_figures(result, name, integral), integral.unit
+        row = name, figures["value"], figures["ci_low"], figures["ci_high"], unit
+        if group is not None:
+            further.append(("group", group, *row))
+            continue
+        yield "integral", *row
+        if figures["standard_uncertainty"] is not None:
+            further.append(("standard_uncertainty", name, figures["standard_uncertainty"], unit))
+        if figures["bounds_low"] is not None:
+            further.append(("bounds", name, figures["bounds_low"], figures["bounds_high"], unit))
         if integral.energy_range is not None:
-            yield "energy_range", name, *integral.energy_range, "MeV"
+            further.append(("energy_range", name, *integral.energy_range, "MeV"))
+    yield from further

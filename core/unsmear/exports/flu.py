@@ -1,5 +1,6 @@
 """The spectrum for the programs of the UMG package."""
 
+from unsmear.axes.units import axis_factor
 from unsmear.formats.instruments.umg import write_flu
 from unsmear.results.presentation.spectrum import upper_limits
 from unsmear.results.record import Record
@@ -17,4 +18,7 @@ def write(result: Result, record: Record) -> bytes:
     # The verdict leads, since the title is all the room there is, and readers cut it short.
     origin = f"Unsmear {result.provenance.version} {result.method}"
     title = " ".join(filter(None, [_WARNINGS.get(result.verdict), origin, record.job_id]))
-    return write_flu(result.edges, contents, uncertainties, result.energy_unit, title)
+    # The format knows no unit above MeV.
+    unit = "MeV" if result.energy_unit in ("GeV", "TeV") else result.energy_unit
+    edges = result.edges * axis_factor("energy_unit", result.energy_unit, unit)
+    return write_flu(edges, contents, uncertainties, unit, title)

@@ -6,13 +6,15 @@ from itertools import groupby
 from unsmear.exports import pdf_layout as layout
 from unsmear.exports.canvas import new_figure
 from unsmear.exports.pdf_layout import Piece
-from unsmear.exports.plots import ROW_HEIGHT, draw_row
+from unsmear.exports.plots import draw_row, row_height
 from unsmear.exports.style import COLOURS, DRAWING, MUTED
 from unsmear.results.blocks import Block, Facts, Note, Plot, Presentation, Table
 from unsmear.results.presentation import present
 from unsmear.results.record import Record
 from unsmear.results.result import Result
 from unsmear.results.wording import utc_time
+
+_SHORT = 12  # A table of so many rows stays on one page.
 
 
 def write(result: Result, record: Record) -> bytes:
@@ -40,6 +42,7 @@ def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
     for section in shown.sections.values():
         appendix += [block for block in section.blocks if block.placement == "appendix"]
         yield from _section(section.title, [b for b in section.blocks if b.placement != "appendix"])
+    yield from layout.heading("Signatures", 65)
     yield layout.signatures("Prepared by", "Checked and approved by")
     for block in appendix:
         if isinstance(block, Table) and block.rows:
@@ -48,15 +51,19 @@ def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
 
 
 def _section(title: str, blocks: Sequence[Block]) -> Iterator[Piece]:
-    """The heading stays with its first plot, or with up to a dozen rows of its first table."""
+    """The heading stays with its first plot, or with its first table if that is short."""
     rows = len(blocks[0].rows) if isinstance(blocks[0], Table | Facts) else 0
-    yield from layout.heading(title, 88 if isinstance(blocks[0], Plot) else 22 + 5 * min(rows, 12))
+    room = 26 + 5.5 * min(rows, _SHORT)
+    if isinstance(blocks[0], Plot):
+        room = 12 + 25.4 * row_height(blocks[:1])
+    yield from layout.heading(title, room)
     for are_plots, group in groupby(blocks, lambda block: isinstance(block, Plot)):
         alike = list(group)
         if are_plots:
             for start in range(0, len(alike), 2):
-                figure = new_figure(ROW_HEIGHT)
-                draw_row(figure, 0, alike[start : start + 2])
+                plots = alike[start : start + 2]
+                figure = new_figure(row_height(plots))
+                draw_row(figure, 0, plots)
                 yield layout.Picture(figure)
         else:
             yield from (piece for block in alike for piece in _text(block))
@@ -67,13 +74,15 @@ def _text(block: Block) -> Iterator[Piece]:
         case Note():
             yield layout.note(block.text)
         case Table():
-            if block.rows:
-                yield layout.table([block.headings, *block.rows], block.style == "first_stressed")
-            if block.note:
-                yield layout.note(block.note)
+            stressed = block.style == "first_stressed"
+            pieces = [layout.table([block.headings, *block.rows], stressed)] if block.rows else []
+            pieces += [layout.note(block.note)] if block.note else []
+            yield from [layout.together(pieces)] if len(block.rows) <= _SHORT else pieces
         case Facts(style="settings"):
             yield from layout.heading(block.title, size=8.5)
             yield from layout.facts(block.rows, columns=2)
         case Facts():
+            if block.placement == "folded":
+                yield from layout.heading(block.title, size=8.5)
             font = layout.MONO if block.style == "hashes" else layout.REGULAR
             yield from layout.facts(block.rows, font=font)

@@ -21,6 +21,7 @@ from reportlab.platypus import (
     CondPageBreak,
     Flowable,
     Frame,
+    KeepTogether,
     PageTemplate,
     Paragraph,
     Table,
@@ -71,7 +72,7 @@ def text(
         (other, escape("".join(run))) for other, run in groupby(drawable(content), is_east_asian)
     )
     markup = (f'<font name="{_east_asian()}">{run}</font>' if other else run for other, run in runs)
-    return Paragraph("".join(markup), look)
+    return Paragraph("".join(markup).replace(" = ", "&nbsp;=&nbsp;"), look)
 
 
 @cache
@@ -102,6 +103,10 @@ def heading(title: str, room: float = 25, size: float = 10.5) -> list[Piece]:
     return [CondPageBreak(room * mm), text(title, BOLD, size, spaceBefore=12, spaceAfter=4)]
 
 
+def together(pieces: list[Piece]) -> Piece:
+    return KeepTogether(pieces)
+
+
 def banner(headline: str, detail: str, colour: str, loud: bool) -> Piece:
     lines = [
         [text(headline, BOLD, 12, "#ffffff" if loud else colour)],
@@ -123,7 +128,7 @@ def table(lines: Sequence[Sequence[str]], strong_rows: int) -> Piece:
     widths = _widths([_column_width(cells) for cells in zip(*lines, strict=True)])
     cells = [
         [
-            _cell(content, width, BOLD if row <= strong_rows else REGULAR, column > 0)
+            _figure_cell(content, width, BOLD if row <= strong_rows else REGULAR, column > 0)
             for column, (content, width) in enumerate(zip(line, widths, strict=True))
         ]
         for row, line in enumerate(lines)
@@ -136,7 +141,7 @@ def table(lines: Sequence[Sequence[str]], strong_rows: int) -> Piece:
         ("LINEBELOW", (0, 0), (-1, 0), 0.7, INK),
         ("ROWBACKGROUNDS", (0, 1), (-1, -1), [None, SHADE]),
     ]
-    return Table(cells, widths, style=rules, repeatRows=1, spaceBefore=3)
+    return Table(cells, widths, style=rules, repeatRows=1, spaceBefore=6)
 
 
 def facts(rows: Iterable[tuple[str, str]], columns: int = 1, font: str = REGULAR) -> list[Piece]:
@@ -158,14 +163,18 @@ def signatures(*roles: str) -> Piece:
     """For each role, lines to write a name, a date and a signature on."""
     labels = ("Name", "", "Date", "", "Signature")
     cells: list[list[Piece]] = []
-    rules: list[Any] = [("LEFTPADDING", *_ALL, 0), ("TOPPADDING", *_ALL, 1), ("NOSPLIT", *_ALL)]
+    rules: list[Any] = [
+        ("LEFTPADDING", *_ALL, 0),
+        ("TOPPADDING", *_ALL, 1),
+        ("NOSPLIT", *_ALL),
+        ("VALIGN", *_ALL, "TOP"),
+    ]
     for role in roles:
         cells += [[text(role, BOLD)], [text(label, size=7, colour=MUTED) for label in labels]]
         row = len(cells) - 1
         rules += [("LINEABOVE", (at, row), (at, row), 0.5, MUTED) for at in (0, 2, 4)]
-        rules.append(("VALIGN", (0, row - 1), (0, row - 1), "TOP"))
-    heights = [14 * mm, 7 * mm] * len(roles)
-    return Table(cells, _widths([12, 1, 6, 1, 14]), heights, style=rules, spaceBefore=6 * mm)
+    heights = [14 * mm, 9 * mm] * len(roles)
+    return Table(cells, _widths([12, 1, 6, 1, 14]), heights, style=rules, spaceBefore=2 * mm)
 
 
 class Picture(Flowable):  # type: ignore[misc]
@@ -230,8 +239,18 @@ def _widths(shares: Sequence[float]) -> list[float]:
 def _column_width(cells: Sequence[str]) -> float:
     """Roughly, in digits."""
     title, *figures = cells
-    longest = max(map(len, [*title.split(), *figures]), default=0)
+    longest = max(map(len, [*title.split(), *"\n".join(figures).split("\n")]), default=0)
     return min(max(longest, len(title) / 2), 30) + 3
+
+
+def _figure_cell(content: str, width: float, font: str, right: bool) -> Piece:
+    """What follows a line break is an aside, such as an interval."""
+    first, *asides = content.split("\n")
+    if not asides:
+        return _cell(content, width, font, right)
+    side = TA_RIGHT if right else TA_LEFT
+    smaller = [text(aside, size=7, colour=MUTED, alignment=side) for aside in asides]
+    return [text(first, font, alignment=side), *smaller]
 
 
 def _cell(content: str, width: float, font: str, right: bool = False) -> Piece:

@@ -13,11 +13,18 @@ from unsmear.exports.style import COLOURS, INK, MUTED, SHADE, drawable
 from unsmear.results.blocks import Block, CellMap, Chart, Correlations, Scale, Series, Views
 
 ROW_HEIGHT = 3.0  # inches, with labels and legend
+_LEGEND_ROW = 0.15
+
+
+def row_height(plots: Sequence[Block]) -> float:
+    """A spectrum keeps its height when a ratio panel is put under it."""
+    has_ratio = any(isinstance(plot, Views) and plot.charts[plot.usual].below for plot in plots)
+    return ROW_HEIGHT + 0.7 * has_ratio
 
 
 def draw_row(figure: Figure, bottom: float, plots: Sequence[Block]) -> None:
     """Side by side, across the figure."""
-    share, bottom, height = WIDTH / len(plots), bottom + 0.5, ROW_HEIGHT - 0.75
+    share, bottom, height = WIDTH / len(plots), bottom + 0.5, row_height(plots) - 0.75
     for index, block in enumerate(plots):
         plot = block.charts[block.usual] if isinstance(block, Views) else block
         left, width = index * share + LEFT, share - LEFT - 0.12
@@ -50,12 +57,30 @@ def _draw_chart(axes: Axes, chart: Chart, x: Scale) -> None:
         axes.axhline(0, color=MUTED, linewidth=0.6)
     set_scale(axes, "x", x)
     set_scale(axes, "y", chart.y)
-    if axes.get_legend_handles_labels()[0]:
-        # Above the axes, where it hides no data.
-        legend = axes.legend(loc="lower right", ncols=4, frameon=False, fontsize=7, borderaxespad=0)
-        legend.set_bbox_to_anchor((1, 1))
-        for text in legend.get_texts():
-            as_plain(text, 7)
+    if names := axes.get_legend_handles_labels()[1]:
+        _add_legend(axes, names)
+
+
+def _add_legend(axes: Axes, names: Sequence[str]) -> None:
+    """Above the axes, where it hides no data. They give up the room for its further rows."""
+    box = axes.get_position()
+    room, widths = box.width * WIDTH + LEFT / 2, [0.42 + 0.055 * len(name) for name in names]
+    columns = len(names) if sum(widths) <= room else max(int(room / max(widths)), 1)
+    further = (
+        (-(-len(names) // columns) - 1) * _LEGEND_ROW / axes.figure.bbox.height * axes.figure.dpi
+    )
+    axes.set_position((box.x0, box.y0, box.width, max(box.height - further, box.height / 2)))
+    legend = axes.legend(
+        loc="lower right",
+        ncols=columns,
+        frameon=False,
+        fontsize=7,
+        borderaxespad=0,
+        columnspacing=1,
+    )
+    legend.set_bbox_to_anchor((1, 1))
+    for text in legend.get_texts():
+        as_plain(text, 7)
 
 
 def _draw_series(axes: Axes, series: Series) -> None:

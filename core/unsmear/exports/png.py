@@ -1,13 +1,14 @@
 """One picture that can stand alone: verdict, main figure, spectrum, fit and residuals."""
 
 import io
+from itertools import accumulate
 
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.text import Text
 
 from unsmear.exports.canvas import LEFT, RIGHT, WIDTH, as_plain, new_figure, picture
-from unsmear.exports.plots import ROW_HEIGHT, draw_row
+from unsmear.exports.plots import draw_row, row_height
 from unsmear.exports.style import COLOURS, DRAWING, INK, MUTED, drawable
 from unsmear.results.blocks import Plot, Presentation
 from unsmear.results.presentation import present
@@ -21,10 +22,11 @@ def write(result: Result, record: Record) -> bytes:
     shown = present(result, record)
     rows = [plots for name in ("fit", "spectrum") if (plots := _plots(shown, name))]
     with DRAWING:
-        figure = new_figure(_FOOT + len(rows) * ROW_HEIGHT + _HEAD)
+        *bottoms, top = accumulate(map(row_height, rows), initial=_FOOT)
+        figure = new_figure(top + _HEAD)
         _draw_captions(figure, shown, record)
-        for row, plots in enumerate(rows):
-            draw_row(figure, _FOOT + row * ROW_HEIGHT, plots)
+        for bottom, plots in zip(bottoms, rows, strict=True):
+            draw_row(figure, bottom, plots)
         image = picture(figure)
     content = io.BytesIO()
     image.save(content, "png", dpi=(figure.dpi, figure.dpi), compress_level=3)

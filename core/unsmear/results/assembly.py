@@ -15,6 +15,7 @@ from unsmear.inference.spread import Spread
 from unsmear.likelihood.goodness import Fit
 from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.significance import is_only_background
+from unsmear.results.baseline import baseline_of
 from unsmear.results.provenance import provenance_of
 from unsmear.results.result import FittedNuisance, Integral, Result, correlation_of
 
@@ -62,6 +63,7 @@ def assemble(
             "normalized": options.normalize,
             "ci_alpha": options.ci_alpha,
             "unconstrained_bins": unconstrained,
+            "baseline": baseline_of(problem),
             "fit": fit,
             "readings": [row for part in problem.by_input for row in part.readings()],
             "integrals": groups.pop(None),

@@ -25,6 +25,16 @@ COLOURS: dict[Ink, str] = {
     "second": "#c4560c",
     "data": "#1c2733",
 }
+PALETTE = (
+    COLOURS["main"],
+    COLOURS["second"],
+    "#009e73",
+    "#8e44ad",
+    "#b8860b",
+    "#cc79a7",
+    "#56b4e9",
+)
+"""For curves that stand for equals."""
 
 
 @dataclass(frozen=True)

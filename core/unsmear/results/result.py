@@ -12,6 +12,7 @@ from unsmear.inputs.detector import Detector
 from unsmear.inputs.options import Recipe
 from unsmear.likelihood.goodness import Fit
 from unsmear.likelihood.readings import ReadingRow
+from unsmear.results.baseline import Baseline
 from unsmear.results.blocks import Block
 from unsmear.results.checks import Checks, Smearing
 
@@ -140,6 +141,9 @@ class Result(Frozen):
     a row for each of its parameters, and a column for each bin. With these rows as S, its part of
     the covariance is SᵀS. A variation with a `down` has two rows: half the difference between its
     two shifts, and their mean. Null without intervals from the model."""
+    baseline: Baseline | None = None
+    """The `spectrum` that the plot's ratio panel divides by, and its `source`: `initial_spectrum`
+    or else the `simulation`."""
     fit: Fit
     """Measured against expected."""
     readings: list[ReadingRow] | None = None

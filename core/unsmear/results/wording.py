@@ -91,6 +91,11 @@ def utc_time(moment: datetime | None) -> str | None:
     return f"{moment.astimezone(UTC) if moment.tzinfo else moment:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def stated_time(moment: datetime | None) -> str | None:
+    """With the zone that it was stated in, if any: an instrument's clock seldom knows its own."""
+    return None if moment is None else moment.isoformat(" ", "seconds")
+
+
 def printable(text: str) -> str:
     """One line, with control codes and invisible formatting spelled out."""
     return "".join(c if c.isprintable() else escaped(c) for c in " ".join(text.split()))

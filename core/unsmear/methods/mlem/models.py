@@ -10,7 +10,7 @@ from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Frozen, NonNegative
 from unsmear.inputs.options import UnfoldingOptions
 from unsmear.inputs.request import UnfoldingRequest
-from unsmear.methods.mlem.panels import convergence
+from unsmear.methods.mlem.panels import convergence, scan
 from unsmear.results.blocks import Block, Facts
 from unsmear.results.result import Result
 
@@ -122,4 +122,5 @@ class MlemResult(Result):
 
     def panels(self) -> list[Block]:
         found = self.diagnostics
-        return [*convergence(found.ks_history, found.best_iteration), Facts.of(found)]
+        history = convergence(found.ks_history, found.best_iteration)
+        return [*history, *scan(found.auto_selection), Facts.of(found)]

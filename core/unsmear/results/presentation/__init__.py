@@ -2,7 +2,10 @@
 
 from unsmear.results.blocks import Block, Chart, Facts, Note, Presentation, Section
 from unsmear.results.presentation.bins import correlations, spectrum_section
+from unsmear.results.presentation.checks import checks_section
+from unsmear.results.presentation.cross_checks import cross_checks_section
 from unsmear.results.presentation.fit import fit_section
+from unsmear.results.presentation.groups import groups_section
 from unsmear.results.presentation.integrals import integrals_section, key_figures
 from unsmear.results.presentation.uncertainty import bounds_section, budget_section
 from unsmear.results.presentation.verdict import verdict_banner
@@ -25,9 +28,12 @@ def present(result: JobResult, record: Record, in_full: str | None = None) -> Pr
         sections = {
             "integrals": integrals_section(result),
             "spectrum": spectrum_section(result, in_full == "spectrum"),
+            "groups": groups_section(result),
             "budget": budget_section(result),
             "bounds": bounds_section(result),
             "fit": fit_section(result.fit, in_full == "fit"),
+            "cross_checks": cross_checks_section(result),
+            "checks": checks_section(result),
             "assumptions": assumed,
             "diagnostics": _diagnostics(result, in_full == "diagnostics"),
         }

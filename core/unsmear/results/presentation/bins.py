@@ -1,13 +1,17 @@
 """One result bin by bin: as a curve, a map of cells, a table and a matrix of correlations."""
 
+from itertools import repeat
+
 import numpy as np
 
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats
 from unsmear.results.blocks import Block, CellMap, Correlations, Ink, Note, Section, Table
+from unsmear.results.presentation.ratio import with_ratio
 from unsmear.results.presentation.spectrum import (
     NO_FIGURES,
     Curve,
+    axis_titles,
     has_figures,
     spectrum_views,
     upper_limits,
@@ -38,18 +42,36 @@ def spectrum_section(result: Result, in_full: bool) -> Section:
     if not has_figures(result):
         return Section("Spectrum", [Note(NO_FIGURES, "warn")])
     curve = Curve(result, name, ink, interval_name(result.ci_alpha))
-    views = spectrum_views([curve], result.unit)
+    views = with_ratio(curve) or spectrum_views([curve], result.unit)
     return Section("Spectrum", [*_cell_map(result), views, _bin_table(result, in_full)])
 
 
+def bin_axes(result: Result) -> list[Floats]:
+    """The edges along each true axis; none if the bins are cells that form no grid."""
+    return [result.edges] if result.edges is not None else list(result.axes or ())
+
+
+def bin_ends(result: Result) -> list[tuple[Floats, Floats]]:
+    """For each of those axes, every bin's two ends. An open bin ends at infinity."""
+    axes = bin_axes(result)
+    places = np.indices([len(edges) - 1 for edges in axes]).reshape(len(axes), len(result.spectrum))
+    ends = []
+    for edges, at, is_open in zip(axes, places, result.open_ended or repeat(False), strict=False):
+        highs = np.append(edges[1:-1], np.inf if is_open else edges[-1])
+        ends.append((edges[at], highs[at]))
+    return ends
+
+
 def bin_places(result: Result) -> dict[str, Floats]:
-    """Where each bin lies: its edges or, in several dimensions, its centroid and volume."""
-    if result.edges is not None:
-        return {"edge_low": result.edges[:-1], "edge_high": result.edges[1:]}
-    assert result.centroids is not None
-    assert result.volumes is not None
-    axes = {f"centroid_{axis + 1}": values for axis, values in enumerate(result.centroids.T)}
-    return axes | {"volume": result.volumes}
+    """Where each bin lies: its ends if it has any and, in several dimensions, its centroid."""
+    ends = bin_ends(result)
+    if result.centroids is None or result.volumes is None:
+        return {"edge_low": ends[0][0], "edge_high": ends[0][1]}
+    places = {f"centroid_{axis}": values for axis, values in enumerate(result.centroids.T, 1)}
+    places["volume"] = result.volumes
+    for axis, (low, high) in enumerate(ends, 1):
+        places |= {f"edge_low_{axis}": low, f"edge_high_{axis}": high}
+    return places
 
 
 def _cell_map(result: Result) -> list[Block]:
@@ -57,17 +79,17 @@ def _cell_map(result: Result) -> list[Block]:
         return []
     upper = upper_limits(result)
     name, contents = ("Content", result.spectrum) if upper is None else ("Upper limit", upper)
-    axes = {f"True coordinate {at + 1}": values for at, values in enumerate(result.centroids.T)}
+    axes = dict(zip(axis_titles(result), result.centroids.T, strict=True))
     density = with_gaps(result, contents / bin_places(result)["volume"])
     return [CellMap(f"{name} per volume, at each cell’s centroid", axes, density)]
 
 
 def _bin_table(result: Result, in_full: bool) -> Table:
-    size, places, unit = len(result.spectrum), bin_places(result), result.energy_unit
-    titles = {"edge_low": with_unit("From", unit), "edge_high": with_unit("To", unit)}
-    headings = ["Bin", *(titles.get(name, titled(name)) for name in places)]
+    size, places = len(result.spectrum), _listed_places(result)
+    headings = ["Bin", *places]
     low, high, upper = result.ci_low, result.ci_high, upper_limits(result)
-    headings.append(with_unit("Content" if upper is None else "Upper limit", result.unit))
+    subject = "Upper limit" if upper is not None else "Share" if result.normalized else "Content"
+    headings.append(with_unit(subject, result.unit))
     if high is not None and upper is None:
         headings.append(interval_name(result.ci_alpha))
     unmeasured = set(result.unconstrained_bins)
@@ -84,7 +106,7 @@ def _bin_table(result: Result, in_full: bool) -> Table:
             figures = [to_uncertainty(content, step), span(low[at], high[at], step)]
         if at in unmeasured:
             figures = ["not measured", ""][: len(figures)]
-        return [str(at), *(rounded(column[at]) for column in places.values()), *figures]
+        return [str(at), *(_place(column[at]) for column in places.values()), *figures]
 
     listed = in_full or size <= _MOST_LISTED_BINS
     return Table(
@@ -95,6 +117,20 @@ def _bin_table(result: Result, in_full: bool) -> Table:
         placement="appendix",
         excerpt=None if listed else f"Load all {size:,} bins",
     )
+
+
+def _listed_places(result: Result) -> dict[str, Floats]:
+    if not (ends := bin_ends(result)):
+        return {titled(name): values for name, values in bin_places(result).items()}
+    places: dict[str, Floats] = {}
+    for axis, (low, high) in enumerate(ends, 1):
+        which = result.energy_unit if len(ends) == 1 else f"axis {axis}"
+        places |= {with_unit("From", which): low, with_unit("To", which): high}
+    return places
+
+
+def _place(value: float) -> str:
+    return rounded(value) if np.isfinite(value) else "open"
 
 
 def correlations(result: Result, in_full: bool) -> list[Block]:

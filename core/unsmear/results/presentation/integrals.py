@@ -120,7 +120,7 @@ def integrals_section(result: Result) -> Section:
     rows = list(integral_rows(result).values())
     doses = [DOSES[name] for name in result.integrals if name in DOSES]
     notes = [f"{dose.title.partition(',')[0]}: coefficients of {dose.source}." for dose in doses]
-    if result.verdict == "upper_limit" and result.ci_high is not None:
+    if result.verdict == "upper_limit" and any(row.interval for row in rows):
         level = interval_name(result.ci_alpha)
         notes.insert(0, f"Each limit is the upper end of the {level}, rounded up.")
     headings, *cells = figures_table(result, rows)

@@ -12,7 +12,7 @@ from unsmear.results.result import Result
 from unsmear.results.wording import with_unit
 
 _LETHARGY, _BIN = "Per lethargy", "Per bin"
-NO_FIGURES = "Nothing was detected, and without intervals there are no limits to give."
+NO_FIGURES = "Nothing was detected, and limits on the bins need intervals and no 'normalize'."
 
 
 class Curve(NamedTuple):
@@ -24,6 +24,8 @@ class Curve(NamedTuple):
     interval_name: str = ""
     content_factor: float = 1
     energy_factor: float = 1
+    colour: str | None = None
+    dashed: bool = False
 
     @property
     def edges(self) -> Floats:
@@ -40,7 +42,7 @@ def upper_limits(result: Result) -> Floats | None:
 
 def has_figures(result: Result) -> bool:
     """Where nothing was detected, what was fitted is noise, and only limits may be shown."""
-    return result.verdict != "upper_limit" or result.ci_high is not None
+    return result.verdict != "upper_limit" or not (result.ci_high is None or result.normalized)
 
 
 def with_gaps(result: Result, contents: Floats) -> Floats:
@@ -50,11 +52,20 @@ def with_gaps(result: Result, contents: Floats) -> Floats:
     return shown
 
 
-def spectrum_views(curves: Sequence[Curve], unit: str) -> Views:
+def axis_titles(result: Result) -> list[str]:
+    if result.centroids is not None:
+        return [f"True coordinate {at + 1}" for at in range(result.centroids.shape[1])]
+    return [with_unit("Energy", result.energy_unit) if result.energy_unit else "True value"]
+
+
+def spectrum_views(
+    curves: Sequence[Curve], unit: str, title: str = "The spectrum with its interval"
+) -> Views:
     """The first curve decides the axes."""
     first = curves[0].result
+    unit = "share of the total" if first.normalized else unit
     if first.edges is None:
-        cells = _chart(curves, _BIN, Scale("Cell", "whole"), with_unit("Content", unit))
+        cells = _chart(curves, title, _BIN, Scale("Cell", "whole"), with_unit("Content", unit))
         return Views({_BIN: cells}, _BIN)
     energy_unit = first.energy_unit
     positive = all(curve.edges[0] >= 0 for curve in curves)
@@ -63,15 +74,15 @@ def spectrum_views(curves: Sequence[Curve], unit: str) -> Views:
     titles = {density: f"Per {energy_unit or 'unit of the true axis'}", _BIN: _BIN}
     if log_bins or (positive and energy_unit):
         titles = {_LETHARGY: "Per unit lethargy"} | titles
-    x_title = with_unit("Energy", energy_unit) if energy_unit else "True value"
+    (x_title,) = axis_titles(first)
     charts = {}
-    for view, title in titles.items():
+    for view, y_title in titles.items():
         x = Scale(x_title, "log" if log_bins or view == _LETHARGY else "linear")
-        charts[view] = _chart(curves, view, x, with_unit(title, unit))
+        charts[view] = _chart(curves, title, view, x, with_unit(y_title, unit))
     return Views(charts, _LETHARGY if log_bins else density)
 
 
-def _chart(curves: Sequence[Curve], view: str, x: Scale, y_title: str) -> Chart:
+def _chart(curves: Sequence[Curve], title: str, view: str, x: Scale, y_title: str) -> Chart:
     series = [_steps(curve, view, x.spacing == "log") for curve in curves]
     lines = np.concatenate([item.y for item in series])
     lows, highs = np.concatenate([item.interval or (item.y, item.y) for item in series], axis=1)
@@ -90,7 +101,10 @@ def _chart(curves: Sequence[Curve], view: str, x: Scale, y_title: str) -> Chart:
     limits = (min(item.x[0] for item in series), max(item.x[-1] for item in series))
     gaps = {"Not measured": sorted({gap for item in series for gap in _gaps(item)})}
     x = Scale(x.title, x.spacing, limits)
-    return Chart("The spectrum with its interval", x, y, series, gaps=gaps, other_y=other_y)
+    first = curves[0].result
+    is_open = first.edges is not None and first.open_ended
+    marks = {"Start of the open bin": float(series[0].x[-2])} if is_open else {}
+    return Chart(title, x, y, series, marks, gaps, other_y=other_y)
 
 
 def _steps(curve: Curve, view: str, log_x: bool) -> Series:
@@ -109,7 +123,8 @@ def _steps(curve: Curve, view: str, log_x: bool) -> Series:
         curve.ink,
         None if low is None or high is None else (shown(low * (limits is None)), shown(high)),
         curve.interval_name,
-        dashed=limits is not None,
+        dashed=limits is not None or curve.dashed,
+        colour=curve.colour,
     )
 
 

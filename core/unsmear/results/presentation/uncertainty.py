@@ -62,7 +62,9 @@ def _part(integral: Integral, source: str) -> str:
         return share
     factor = shown_unit(integral)[0]
     part = contributions(integral).get(source, 0) * factor
-    return f"{to_uncertainty(part, integral.standard_uncertainty * factor)} ({share})"
+    return (
+        f"{to_uncertainty(part, max(part, integral.standard_uncertainty * factor / 10))} ({share})"
+    )
 
 
 def bounds_section(result: Result) -> Section:
