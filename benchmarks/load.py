@@ -27,6 +27,7 @@ from unsmear_worker.database import Database
 from unsmear_worker.input_store import PackedRequest
 from unsmear_worker.locked_project import lock_project
 from unsmear_worker.scheduling import Lane
+from unsmear_worker.seats import Seats
 
 Rows = Iterator[tuple[str, str]]
 STORED = (100, 100_000)
@@ -127,7 +128,7 @@ def _claim(database: Database) -> float:
     job = jobs.NewJob("mlem-bs", {}, None, PackedRequest(b"", {}), 0.01, Lane.SHORT)
     jobs.submit(database, "default", [job], jobs.ServiceOptions())
     began = time.perf_counter()
-    claim = claim_next(database, "benchmark", Lane.HEAVY)
+    claim = claim_next(database, "benchmark", Seats(1))
     seconds = time.perf_counter() - began
     claim.succeed(Success(b"", "ok", None, None), 0)
     return seconds

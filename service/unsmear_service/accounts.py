@@ -183,12 +183,14 @@ def find_key(database: Database, project: str, key_id: str) -> Key:
 
 def revoke_key(database: Database, key: Key) -> None:
     revoked_at = func.coalesce(keys.c.revoked_at, NOW)
-    database.change(update(keys).where(keys.c.id == key.id).values(revoked_at=revoked_at))
+    database.change(
+        update(keys).where(keys.c.id == key.id).values(revoked_at=revoked_at), urgent=True
+    )
 
 
 def admit_administrator(database: Database, settings: ServiceSettings) -> str | None:
     """See that the server has an administrator. Returns the key if one had to be made."""
-    with database.write() as connection:
+    with database.write(urgent=True) as connection:
         database.lock_topic(connection, _TOPIC)
         _add_project(connection, NewProject(name=FIRST_PROJECT))
         if settings.api_key is not None:

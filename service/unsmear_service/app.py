@@ -21,9 +21,9 @@ from unsmear_service.helpers import ping
 from unsmear_service.routes import batches, jobs, operations, projects, uploads
 from unsmear_service.routes.access import end_calls_of_revoked_keys
 from unsmear_worker.errors import UnavailableError
-from unsmear_worker.jobs import remove_expired
 from unsmear_worker.logs import log
 from unsmear_worker.parts import erase_one
+from unsmear_worker.retention import Retention
 
 _THREADS = 12
 _CHORE_SECONDS = 1.0
@@ -68,9 +68,10 @@ async def _lifespan(context: Context, _: FastAPI) -> AsyncIterator[None]:
     context.watcher.start()
     callbacks = CallbackSender(context.database, context.settings)
     erase = partial(asyncio.to_thread, erase_one, context.database)
-    expire = partial(_expire, context)
+    expire = partial(_expire, Retention(context.database, context.settings.retention_days))
+    tidy = partial(asyncio.to_thread, context.database.tidy)
     revoke = partial(end_calls_of_revoked_keys, context)
-    chores = [_repeat(callbacks.send_due), _repeat(expire), _repeat(erase), _repeat(revoke)]
+    chores = [_repeat(callbacks.send_due), *map(_repeat, (expire, erase, tidy, revoke))]
     tasks = [asyncio.create_task(work) for work in (_await_helpers(context), *chores)]
     yield
     for task in tasks:
@@ -84,9 +85,8 @@ async def _await_helpers(context: Context) -> None:
         context.warm.set()
 
 
-async def _expire(context: Context) -> bool:
-    days = context.settings.retention_days
-    removed = await asyncio.to_thread(remove_expired, context.database, days and days * 86_400)
+async def _expire(retention: Retention) -> bool:
+    removed = await asyncio.to_thread(retention.remove_expired)
     for job_id in removed:
         log("job expired", job_id=job_id)
     return bool(removed)

@@ -15,7 +15,7 @@ class Context:
     def __init__(self, settings: ServiceSettings, helpers: HelperPools) -> None:
         self.settings = settings
         self.helpers = helpers
-        self.database = connect(settings)
+        self.database = connect(settings, "api")
         self.waker = Waker(celery_app(settings))
         self.watcher = EndWatcher(self.database)
         self.calls: set[OpenCall] = set()

@@ -21,7 +21,7 @@ from unsmear_service.views import JobSummary, as_datetime
 from unsmear_worker.database import Database
 from unsmear_worker.input_store import InputCache
 from unsmear_worker.jobs import JobRow
-from unsmear_worker.records import open_result
+from unsmear_worker.records import open_result, result_tree
 from unsmear_worker.schema import requests, results
 
 Pieces = Iterable[bytes]
@@ -38,8 +38,7 @@ def result_json(
     database: Database, job_id: str, root_path: str, head: bytes = b"", tail: bytes = b""
 ) -> Pieces:
     """It was validated when it was made, so it goes out as it is."""
-    tree = unpack(_stored(database, results, job_id))
-    tree.pop("covariance_factor", None)
+    tree = result_tree(_stored(database, results, job_id))
     tree |= {name: root_path + url for name, url in tree.items() if name.endswith("_url") and url}
     return head, _json(tree), tail
 

@@ -28,22 +28,28 @@ _SHORTEST_SAFE_KEY = 16
 
 
 @contextmanager
-def migrated_database(settings: Settings, patience: float = 0) -> Iterator[Database]:
+def migrated_database(
+    settings: Settings, patience: float = 0, *, create: bool = False
+) -> Iterator[Database]:
     """The database, migrated. It may be starting at the same time as this process."""
 
     def report(attempt: RetryCallState) -> None:
         cause = attempt.outcome and attempt.outcome.exception()
         log("waiting for the database", logging.WARNING, cause=str(cause))
 
-    with closing(connect(settings)) as database:
-        OUTAGE_RETRIES.copy(stop=stop_after_delay(patience), before_sleep=report)(migrate, database)
+    retries = OUTAGE_RETRIES.copy(stop=stop_after_delay(patience), before_sleep=report)
+    with closing(retries(connect, settings, create=create)) as database:
+        if retries(migrate, database):
+            place = None if settings.database_url else str(settings.data_dir.absolute())
+            log("found no database, and started an empty one", logging.WARNING, folder=place)
         yield database
 
 
 def serve(settings: ServiceSettings) -> NoReturn:
     supervisor = Supervisor()
     listener = _listen(settings)
-    with migrated_database(settings, _DATABASE_PATIENCE_SECONDS) as database:
+    with migrated_database(settings, _DATABASE_PATIENCE_SECONDS, create=True) as database:
+        database.make_shrinkable()
         _admit_administrator(database, settings)
     helpers = HelperPools(settings)
     # First, so that the API imports its libraries while this process warms up the numerics.

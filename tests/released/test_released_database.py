@@ -189,7 +189,7 @@ def test_records_open_under_stricter_rules_and_without_the_built_in_tables(tmp_p
 
 def migrated_schema(settings):
     """Each table's columns, keys, constraints and indexes, with their types and conditions."""
-    with closing(connect(settings)) as database:
+    with closing(connect(settings, create=True)) as database:
         migrations.migrate(database)
         with database.read() as connection:
             found = inspect(connection)
@@ -242,7 +242,10 @@ def test_a_new_embedded_database_has_its_indexes_in_the_order_of_the_release(tmp
     query = "SELECT name FROM sqlite_master WHERE type = 'index' ORDER BY tbl_name, rowid"
     orders = []
     for folder in (unpack_database(tmp_path / "released"), tmp_path / "new"):
-        with closing(connect(Settings(data_dir=folder))) as database, database.read() as link:
+        with (
+            closing(connect(Settings(data_dir=folder), create=True)) as database,
+            database.read() as link,
+        ):
             if folder.name == "new":
                 migrations.migrate(database)
             orders.append(link.exec_driver_sql(query).scalars().all())

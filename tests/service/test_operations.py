@@ -114,7 +114,7 @@ def test_a_dump_of_postgresql_restores_results(production_server, postgres, tmp_
         [postgres_program("pg_restore"), "--no-owner", f"--dbname={target}", dump], check=True
     )
     with Unsmear("serve", tmp_path, database_url=target).database() as database:
-        assert json.loads(b"".join(outputs.result_json(database, job["id"]))) == job["result"]
+        assert json.loads(b"".join(outputs.result_json(database, job["id"], ""))) == job["result"]
 
 
 def test_readiness_and_submission_follow_the_workers_the_broker_and_the_database(tmp_path):

@@ -19,7 +19,7 @@ def settings(request, tmp_path):
 @pytest.fixture
 def database(settings):
     """With the projects "a" and "b"."""
-    with closing(connect(settings)) as database:
+    with closing(connect(settings, create=True)) as database:
         migrate(database)
         for name in "ab":
             create_project(database, NewProject(name=name))

@@ -88,7 +88,9 @@ def test_the_embedded_broker_delivers_a_message_once_and_keeps_few_of_a_flood(tm
     assert received == sent[: len(received)]
 
 
-def test_an_embedded_server_that_is_well_logs_no_warning(tmp_path):
+def test_an_embedded_server_that_is_well_warns_only_that_its_database_is_new(tmp_path):
     with Server(tmp_path, workers=1) as server:
         run(server.http, sphere_job())
-    assert [event for event in server.events() if event["level"] != "info"] == []
+    [warning] = [event for event in server.events() if event["level"] != "info"]
+    assert warning["event"] == "found no database, and started an empty one"
+    assert warning["folder"] == str(server.data_dir)

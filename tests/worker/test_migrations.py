@@ -19,7 +19,7 @@ from unsmear_worker.settings import Settings
 settings = Settings(data_dir=input(), database_url=input() or None)
 print(flush=True)
 input()
-migrate(connect(settings))
+migrate(connect(settings, create=True))
 """
 
 

@@ -12,15 +12,13 @@ from celery import Celery
 
 from unsmear_worker.logs import log
 from unsmear_worker.scheduling import Lane
+from unsmear_worker.seats import EXTRA_WORKERS
 from unsmear_worker.settings import Settings
 
 TASK = "unsmear.drain"
+QUEUE = "unsmear"
 _MOST_WAKE_UPS = 16  # Further workers find the work when they next look for themselves.
 _TIMEOUT_SECONDS = 3
-
-
-def queue_of(lane: Lane) -> str:
-    return "unsmear-short" if lane == Lane.SHORT else "unsmear-long"
 
 
 def celery_app(settings: Settings) -> Any:
@@ -46,7 +44,6 @@ def celery_app(settings: Settings) -> Any:
 
 def _transport(settings: Settings) -> dict[str, Any]:
     if settings.broker_url is None:
-        settings.make_data_dir()
         return {
             "broker_url": "memory://localhost",  # Without a host, kombu warns at each connection.
             "broker_transport": "unsmear_worker.pipe_transport:Transport",
@@ -74,13 +71,15 @@ class Waker:
 
     def __init__(self, app: Any) -> None:
         self._app = app
-        self._wanted: Queue[Lane] = Queue(4 * _MOST_WAKE_UPS)
+        self._wanted: Queue[None] = Queue(4 * _MOST_WAKE_UPS)
         threading.Thread(target=self._publish, name="waker", daemon=True).start()
 
     def wake(self, lane: Lane, workers: int = 1) -> None:
+        if lane != Lane.SHORT:
+            workers += EXTRA_WORKERS  # A machine whose seats are all taken may get that many.
         with suppress(Full):
             for _ in range(min(workers, _MOST_WAKE_UPS)):
-                self._wanted.put_nowait(lane)
+                self._wanted.put_nowait(None)
 
     def broker_answers(self) -> bool:
         try:
@@ -93,9 +92,9 @@ class Waker:
     def _publish(self) -> None:
         failing = False
         while True:
-            lane = self._wanted.get()
+            self._wanted.get()
             try:
-                self._app.send_task(TASK, queue=queue_of(lane), ignore_result=True)
+                self._app.send_task(TASK, queue=QUEUE, ignore_result=True)
                 failing = False
             except Exception as error:
                 if not failing:

@@ -1,9 +1,9 @@
 """A worker's hold on a step: taken, renewed, and given up with or without an outcome."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import (
     ColumnElement,
@@ -26,16 +26,21 @@ from unsmear_worker.input_store import PackedRequest
 from unsmear_worker.jobs import Figures, JobRow, as_job
 from unsmear_worker.locked_project import LockedProject, lock_project
 from unsmear_worker.recovery import LIVE
-from unsmear_worker.scheduling import Lane, Step
+from unsmear_worker.scheduling import Lane, Step, rank
 from unsmear_worker.schema import jobs as job_rows
 from unsmear_worker.schema import projects, requests, results, states, steps
+from unsmear_worker.seats import EXTRA_WORKERS, Seat, Seats
 
+_TURN_SECONDS = 1e-6
 _READY = steps.c.worker.is_(None) & or_(steps.c.version.is_(None), steps.c.version == __version__)
 _THIS = (steps.c.job_id == bindparam("job")) & (steps.c.position == bindparam("at"))
 _TAKE = update(steps).where(_THIS)
+_MOVE = update(steps).where(
+    steps.c.job_id == bindparam("job"), (steps.c.position == bindparam("at")) | _READY
+)
 _DROP = delete(steps).where(_THIS)
 _HELD = (
-    select(job_rows)
+    select(job_rows, steps.c.lane, steps.c.rank)
     .join(steps)
     .where(_THIS, steps.c.attempt == bindparam("attempt"), steps.c.worker == bindparam("worker"))
 )
@@ -57,8 +62,10 @@ def _up_to(lane: Lane) -> ColumnElement[bool]:
 def _next_project(lane: Lane) -> Select[Any]:
     waiting = select(steps.c.rank).where(steps.c.project == projects.c.name, _up_to(lane))
     first = waiting.order_by(steps.c.rank).limit(1).scalar_subquery()
-    query = select(projects.c.name).where(projects.c.open_jobs > 0, first.is_not(None))
-    return query.order_by(projects.c.served_at).limit(1)
+    latest = select(func.max(projects.alias().c.served_at)).scalar_subquery()
+    query = select(projects.c.name, latest.label("latest_turn"))
+    query = query.where(projects.c.open_jobs > 0, first.is_not(None))
+    return query.order_by(projects.c.served_at).limit(EXTRA_WORKERS)
 
 
 def _next_step(lane: Lane) -> Select[Any]:
@@ -69,6 +76,13 @@ def _next_step(lane: Lane) -> Select[Any]:
 _NEXT_PROJECT = {lane: _next_project(lane) for lane in Lane}
 _NEXT_STEP = {lane: _next_step(lane) for lane in Lane}
 _JOB_AND_REQUEST = jobs.READ.add_columns(requests.c.content).join(requests)
+
+
+class _HeldJob(JobRow):
+    """With these two of the step."""
+
+    lane: int
+    rank: float
 
 
 class ClaimLostError(Exception):
@@ -82,6 +96,7 @@ class Success:
     figures: Figures | None
     detector: tuple[str, Input] | None
     """An identified detector, and the id to store it under."""
+    unpacked_size: int = 0
 
 
 @dataclass(frozen=True)
@@ -93,7 +108,8 @@ class Claim:
     request: bytes
     step: Step
     attempt: int
-    rank: float
+    seat: Seat
+    """Whoever runs the step leaves it afterwards."""
 
     def renew(self, fraction: float, stage: str) -> float:
         """Report the share of the job that this step has done; return the job's seconds so far."""
@@ -108,7 +124,21 @@ class Claim:
         """Every later step, and every later attempt at this one, then computes the same job."""
         with self._held() as (locked, job):
             jobs.replace_request(locked, job, request, seconds)
-            locked.run(_TAKE, **self._key, kind="start")
+            later = max(job["rank"], rank(job["created_at"], seconds))
+            locked.run(_TAKE, **self._key, kind="start", rank=later)
+
+    def move_to(self, lane: Lane, seconds: float) -> bool:
+        """Go on in a slower lane. If that has no room, go back into the queue and return False."""
+        with self._held() as (locked, job):
+            if job["lane"] >= lane:
+                return True
+            stays = self.seat.make_general() and (lane != Lane.HEAVY or _may_start_heavy(locked))
+            if not stays:
+                locked.run(_TAKE, **self._key, worker=None, lease_until=None)
+                locked.run(jobs.CHANGE, job=job["id"], run_seconds=job["run_seconds"] + seconds)
+            # The job's other chunks were estimated just as badly.
+            locked.run(_MOVE, **self._key, lane=int(lane))
+            return stays
 
     def store_state(
         self, state: bytes, fraction: float, seconds: float, then: Sequence[Step] = ()
@@ -119,7 +149,7 @@ class Claim:
             locked.run(insert(states), job_id=job["id"], position=self.step.position, content=state)
             if not then and not locked.run(_ANY_LEFT, job=job["id"]).scalar():
                 then = [Step("finish", -1, Lane.LONG)]
-            shared = {"job_id": job["id"], "project": locked.project, "rank": self.rank}
+            shared = {"job_id": job["id"], "project": locked.project, "rank": job["rank"]}
             locked.run_many(
                 insert(steps).values(version=__version__),
                 [vars(step) | shared | {"lane": int(step.lane)} for step in then],
@@ -153,7 +183,7 @@ class Claim:
                 fraction=1,
                 run_seconds=job["run_seconds"] + seconds,
                 result_size=len(success.result),
-                result_unpacked_size=len(success.result),
+                result_unpacked_size=success.unpacked_size,
                 verdict=success.verdict,
                 figures=success.figures,
                 detector_id=success.detector and success.detector[0],
@@ -176,25 +206,42 @@ class Claim:
         return {"job": self.job["id"], "at": self.step.position}
 
     @contextmanager
-    def _held(self) -> Iterator[tuple[LockedProject, JobRow]]:
+    def _held(self) -> Iterator[tuple[LockedProject, _HeldJob]]:
         with lock_project(self.database, self.job["project"]) as locked:
             found = locked.run(_HELD, **self._key, attempt=self.attempt, worker=self.worker)
             if (job := found.mappings().first()) is None:
                 raise ClaimLostError
-            yield locked, as_job(job)
+            yield locked, cast(_HeldJob, job)
 
 
-def claim_next(database: Database, worker: str, lane: Lane) -> Claim | None:
-    """The first step, in this lane or a quicker one, of the project that has waited longest."""
-    while project := database.row(_NEXT_PROJECT[lane]):
-        with lock_project(database, project["name"]) as locked:
-            row = locked.run(_NEXT_STEP[lane], project=locked.project).first()
-            if row is None:
-                continue  # Another worker was quicker.
-            if row.lane == Lane.HEAVY and not _may_start_heavy(locked):
-                lane = Lane.LONG
-                continue
-            return _take(locked, worker, row)
+def claim_next(database: Database, worker: str, seats: Seats) -> Claim | None:
+    """The first step that has a seat, of the project that has waited longest."""
+    lane = Lane.HEAVY
+    while waiting := database.rows(_NEXT_PROJECT[lane]):
+        project, seat = waiting[0], seats.general()
+        if seat is None and lane != Lane.SHORT:
+            lane = Lane.SHORT
+            continue
+        if seat is None:
+            for project in waiting:
+                if seat := seats.extra(project["name"]):
+                    break
+            else:
+                return None
+        with ExitStack() as unless_claimed:
+            unless_claimed.callback(seat.leave)
+            with lock_project(database, project["name"]) as locked:
+                row = locked.run(_NEXT_STEP[lane], project=locked.project).first()
+                if row is None:
+                    continue  # Another worker was quicker.
+                if row.lane == Lane.HEAVY and not _may_start_heavy(locked):
+                    lane = Lane.LONG
+                    continue
+                # To the end of the line, even if the clock has stepped back.
+                locked.served_at = max(locked.now, project["latest_turn"] + _TURN_SECONDS)
+                claim = _take(locked, worker, row, seat)
+            unless_claimed.pop_all()
+            return claim
     return None
 
 
@@ -204,7 +251,7 @@ def _may_start_heavy(locked: LockedProject) -> bool:
     return bool(count.busy < max(count.alive - 1, 1))
 
 
-def _take(locked: LockedProject, worker: str, row: Any) -> Claim:
+def _take(locked: LockedProject, worker: str, row: Any, seat: Seat) -> Claim:
     attempt = row.attempt + 1
     lease_until = locked.now + locked.database.settings.lease_seconds
     locked.run(
@@ -225,6 +272,5 @@ def _take(locked: LockedProject, worker: str, row: Any) -> Claim:
             started_at=job["started_at"] or locked.now,
             attempts=max(attempt, job["attempts"]),
         )
-    locked.served_at = locked.now
     step = Step(row.kind, row.position, Lane(row.lane), row.first_chunk, row.n_chunks)
-    return Claim(locked.database, worker, as_job(job), job["content"], step, attempt, row.rank)
+    return Claim(locked.database, worker, as_job(job), job["content"], step, attempt, seat)

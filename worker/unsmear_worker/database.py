@@ -1,13 +1,14 @@
 """Connections and transactions, with everything that differs between SQLite and PostgreSQL."""
 
 import fcntl
+import logging
 import os
 import threading
 import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from sqlalchemy import (
@@ -15,11 +16,14 @@ from sqlalchemy import (
     Connection,
     Double,
     Executable,
+    NullPool,
     RowMapping,
     create_engine,
+    delete,
     event,
     exc,
     func,
+    insert,
     make_url,
     select,
 )
@@ -27,13 +31,24 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 from tenacity import Retrying, retry_if_exception_type, wait_fixed
 
-from unsmear_worker.errors import NotFoundError, UnavailableError
+from unsmear_worker.connection_pool import ConnectionPool, Role, has_spoken
+from unsmear_worker.disk_reserve import DiskReserve
+from unsmear_worker.errors import DiskFullError, NotFoundError, UnavailableError
+from unsmear_worker.logs import log
 from unsmear_worker.named_pipe import NamedPipe, wait_for_any
+from unsmear_worker.schema import new_id, parts
 from unsmear_worker.settings import Settings
 
 SQLITE_FILE = "unsmear.db"
 _LOCK_WAIT_SECONDS = 20
+_SESSION_WAIT_SECONDS = 5
 _CHANNEL = "unsmear_ended"
+_DISK_FULL = "53100"  # PostgreSQL's code for it.
+_PROBE_BYTES = 2**14
+_PROBE_SECONDS = 1.0
+_PAGE_BYTES = 4096
+_SPARE_PAGES = 32
+_MOST_PAGES_AT_ONCE = 512
 OUTAGE_RETRIES = Retrying(
     retry=retry_if_exception_type(UnavailableError), wait=wait_fixed(0.5), reraise=True
 )
@@ -60,6 +75,18 @@ NOW = Clock()
 _TIME = select(NOW.label("now"))
 
 
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
+        is_full = getattr(error.orig, "sqlstate", None) == _DISK_FULL
+        cause = str(error.orig).partition("\n")[0]
+        raise (DiskFullError if is_full else UnavailableError)(cause) from error
+    except exc.TimeoutError as error:
+        raise UnavailableError("every connection to the database is busy") from error
+
+
 class Database(ABC):
     """One for each process: connections and locks do not survive a fork."""
 
@@ -69,25 +96,17 @@ class Database(ABC):
         self.settings = settings
         # A read is one statement and needs no transaction; `write` opens its own.
         self._engine = create_engine(
-            url,
-            isolation_level="AUTOCOMMIT",
-            hide_parameters=True,
-            pool_size=8,
-            max_overflow=8,
-            pool_use_lifo=True,
-            **options,
+            url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options
         )
-        event.listen(self._engine, "connect", lambda connection, _: self._prepare(connection))
+        event.listen(
+            self._engine, "connect", lambda connection, _: self._prepare(connection), insert=True
+        )
+        self._probe_again_at = 0.0
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.InternalError) as error:
-            raise UnavailableError(str(error.orig).partition("\n")[0]) from error
-        except exc.TimeoutError as error:
-            raise UnavailableError("every connection to the database is busy") from error
+        with _as_outage(), self._borrow() as connection:
+            yield connection
 
     def rows(self, query: Executable, **values: Any) -> Sequence[RowMapping]:
         with self.read() as connection:
@@ -105,17 +124,38 @@ class Database(ABC):
         return float(self.rows(_TIME)[0]["now"])
 
     @contextmanager
-    def write(self, ended: Sequence[str] = ()) -> Iterator[Connection]:
-        """A transaction. Listeners hear the ids that ``ended`` holds when it commits."""
-        with self._one_writer(), self.read() as connection:
+    def write(self, ended: Sequence[str] = (), *, urgent: bool = False) -> Iterator[Connection]:
+        """A transaction. Listeners hear the ids that ``ended`` holds when it commits.
+
+        An ``urgent`` one frees room or takes next to none, and may use what a full disk keeps back.
+        """
+        with self._writing(urgent), self.read() as connection:
             connection.exec_driver_sql(self._BEGIN)
             yield connection
-            self._commit(connection, ended)
+            self._commit(connection, ended, urgent)
 
-    def change(self, statement: Executable, **values: Any) -> int:
+    def change(self, statement: Executable, *, urgent: bool = False, **values: Any) -> int:
         """One statement in a transaction of its own. Returns how many rows it touched."""
-        with self.write() as connection:
+        with self.write(urgent=urgent) as connection:
             return connection.execute(statement, values).rowcount
+
+    def probe(self) -> None:
+        """Raise unless a process that has no connection yet could store something now."""
+        if time.monotonic() < self._probe_again_at:
+            return
+        self._check_room_for_more()
+        row = {"id": new_id("prt"), "position": 0, "content": os.urandom(_PROBE_BYTES)}
+        with self.write() as connection:
+            connection.execute(insert(parts), row)
+            connection.execute(delete(parts).where(parts.c.id == row["id"]))
+        self._probe_again_at = time.monotonic() + _PROBE_SECONDS
+
+    def tidy(self) -> bool:
+        """Give some unused room back to the disk. Returns whether there may be more."""
+        return False
+
+    def make_shrinkable(self) -> None:  # noqa: B027
+        """Let ``tidy`` work on a database of an earlier release. This may take minutes."""
 
     def close(self) -> None:
         self._engine.dispose()
@@ -132,31 +172,140 @@ class Database(ABC):
     def _prepare(self, connection: Any) -> None: ...
 
     @abstractmethod
-    def _commit(self, connection: Connection, ended: Sequence[str]) -> None: ...
+    def _borrow(self) -> AbstractContextManager[Connection]: ...
 
-    def _one_writer(self) -> AbstractContextManager[None]:
+    @abstractmethod
+    def _commit(self, connection: Connection, ended: Sequence[str], urgent: bool) -> None: ...
+
+    @abstractmethod
+    def _check_room_for_more(self) -> None: ...
+
+    def _writing(self, urgent: bool) -> AbstractContextManager[None]:
         return nullcontext()
 
 
 class Sqlite(Database):
     _BEGIN = "BEGIN IMMEDIATE"
 
-    def __init__(self, settings: Settings) -> None:
-        settings.make_data_dir()
-        path = settings.data_dir / SQLITE_FILE
-        super().__init__(settings, URL.create("sqlite", database=str(path)))
+    def __init__(self, settings: Settings, *, create: bool) -> None:
+        folder = settings.data_dir.absolute()
+        self._path = folder / SQLITE_FILE
+        if create or self._path.exists():
+            settings.make_data_dir()
+            if not self._path.exists():
+                self._path.touch()
+        self._file = self._identity()
+        # In this mode, SQLite itself never makes a file.
+        mode = {"mode": "rw", "uri": "true"}
+        url = URL.create("sqlite", database=self._path.as_uri(), query=mode)
+        super().__init__(settings, url, pool_size=8, max_overflow=8, pool_use_lifo=True)
         self._thread_lock = threading.Lock()
-        self._lock_file = os.open(settings.data_dir / "write.lock", os.O_CREAT | os.O_RDWR, 0o600)
-        self._ended = NamedPipe(settings.data_dir / "ended.pipe")
-        with self._one_writer(), self.read() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        self._lock_file = os.open(folder / "write.lock", os.O_CREAT | os.O_RDWR, 0o600)
+        self._ended = NamedPipe(folder / "ended.pipe")
+        self._reserve = DiskReserve(folder)
+        # Opening makes the log's index, which needs room. So no checkpoint can come first.
+        with self._one_writer(), self._reserve.released() if self._is_low() else nullcontext():
+            if not self._path.stat().st_size:
+                self._run("PRAGMA auto_vacuum = INCREMENTAL")
+            self._run("PRAGMA journal_mode = WAL; SELECT count(*) FROM sqlite_master")
 
     def _prepare(self, connection: Any) -> None:
         connection.create_function("clock", 0, time.time)
+        # Some builds overwrite all that is deleted, which takes as much room again in the log.
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;"
-            f"PRAGMA journal_size_limit = {2**26};"
+            f"PRAGMA journal_size_limit = {2**23}; PRAGMA secure_delete = FAST;"
         )
+
+    def _borrow(self) -> Connection:
+        return self._engine.connect()
+
+    def _run(self, script: str) -> None:
+        """Each statement to its end, which some pragmas do not reach through ``execute``."""
+        with self.read() as connection:
+            driver: Any = connection.connection.driver_connection
+            try:
+                driver.executescript(script)
+            except driver.OperationalError as error:
+                raise UnavailableError(str(error)) from error
+
+    def _number(self, pragma: str) -> int:
+        with self.read() as connection:
+            return int(connection.exec_driver_sql(f"PRAGMA {pragma}").scalar_one())
+
+    def _identity(self) -> int:
+        try:
+            return self._path.stat().st_ino
+        except FileNotFoundError:
+            raise UnavailableError(
+                f"there is no database in {self._path.parent}: check --data-dir or "
+                "UNSMEAR_DATA_DIR. Only 'unsmear serve' starts a new one"
+            ) from None
+
+    def _room(self) -> int:
+        """What the disk has left, if the whole log must still be copied into the database."""
+        logged = 0
+        with suppress(FileNotFoundError):
+            logged = os.stat(f"{self._path}-wal").st_size  # noqa: PTH116
+        return self._reserve.free_bytes() - logged
+
+    def _is_low(self) -> bool:
+        if self._identity() != self._file:
+            raise UnavailableError(f"{self._path} is no longer the file that this server opened")
+        return self._room() < self._reserve.size
+
+    @contextmanager
+    def _writing(self, urgent: bool) -> Iterator[None]:
+        with self._one_writer():
+            if not self._is_low():
+                yield
+                return
+            with self._reserve.released() if urgent else nullcontext():
+                self._empty_log()
+                try:
+                    yield
+                finally:
+                    self._empty_log()
+
+    def _empty_log(self) -> None:
+        with suppress(UnavailableError):
+            self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _check_room_for_more(self) -> None:
+        if self._is_low():
+            with self._writing(urgent=False):
+                if self._is_low():
+                    raise DiskFullError("the disk of the data folder is nearly full")
+
+    def tidy(self) -> bool:
+        if self._reserve.missing_bytes() > 0:
+            with self._writing(urgent=False):
+                self._reserve.fill()
+        if self._number("freelist_count") <= _SPARE_PAGES or not self._number("auto_vacuum"):
+            return False
+        # Each page that moves goes through the log, with those that point to it.
+        pages = min(self._reserve.size // _PAGE_BYTES // 4, _MOST_PAGES_AT_ONCE)
+        with self._writing(urgent=True):
+            self._run(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(PASSIVE)")
+        return True
+
+    def make_shrinkable(self) -> None:
+        if self._number("auto_vacuum"):
+            return
+        size = self._path.stat().st_size
+        try:
+            if self._room() < 2 * size + self._reserve.size:
+                raise DiskFullError("that needs free room of twice the database's size")
+            log("rewriting the database once, so that it can shrink", bytes=size)
+            with self._writing(urgent=False):
+                self._run("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+                self._empty_log()
+        except UnavailableError as error:
+            log(
+                "the database cannot shrink until it is rewritten",
+                logging.WARNING,
+                cause=str(error),
+            )
 
     @contextmanager
     def _one_writer(self) -> Iterator[None]:
@@ -172,7 +321,10 @@ class Sqlite(Database):
             fcntl.flock(self._lock_file, fcntl.LOCK_UN)
             self._thread_lock.release()
 
-    def _commit(self, connection: Connection, ended: Sequence[str]) -> None:
+    def _commit(self, connection: Connection, ended: Sequence[str], urgent: bool) -> None:
+        # A log that cannot be copied into the database could never be emptied again.
+        if not urgent and self._room() < self._reserve.size // 2:
+            raise DiskFullError("the disk of the data folder is full")
         connection.commit()
         for name in ended:
             self._ended.send(f"{name}\n".encode())
@@ -200,22 +352,41 @@ class Postgresql(Database):
         "tcp_user_timeout": "20000",
     }
 
-    def __init__(self, settings: Settings, url: URL) -> None:
+    def __init__(self, settings: Settings, url: URL, role: Role) -> None:
         url = url.set(
             drivername="postgresql+psycopg", query={**self._NETWORK_DEFAULTS, **url.query}
         )
-        super().__init__(settings, url, pool_pre_ping=True, client_encoding="utf8")
+        super().__init__(settings, url, poolclass=NullPool, client_encoding="utf8")
+        self._pool = ConnectionPool(self._engine.connect, settings.database_connections, role)
 
     def _prepare(self, connection: Any) -> None:
         # A process that freezes inside a transaction must not hold its project's lock for ever.
-        connection.execute(
+        connection.pgconn.send_query(
             f"SET idle_in_transaction_session_timeout = '{self.settings.lease_seconds}s';"
             f"SET lock_timeout = '{_LOCK_WAIT_SECONDS}s';"
-            "SET default_transaction_isolation = 'read committed'"
+            "SET default_transaction_isolation = 'read committed'".encode()
         )
-        connection.commit()
+        # A pooler that has no session left admits a client, and then leaves it waiting.
+        if not has_spoken(connection, _SESSION_WAIT_SECONDS):
+            connection.close()
+            raise UnavailableError("the database, or its pooler, has no session to give")
+        while result := connection.pgconn.get_result():
+            if result.error_message:
+                connection.close()
+                raise UnavailableError(result.error_message.decode(errors="replace").strip())
 
-    def _commit(self, connection: Connection, ended: Sequence[str]) -> None:
+    def _borrow(self) -> AbstractContextManager[Connection]:
+        return self._pool.borrow()
+
+    def _check_room_for_more(self) -> None:
+        with _as_outage(), self._pool.borrow(new=True):
+            pass
+
+    def close(self) -> None:
+        self._pool.close()
+        super().close()
+
+    def _commit(self, connection: Connection, ended: Sequence[str], urgent: bool) -> None:
         for name in ended:
             connection.exec_driver_sql("SELECT pg_notify(%s, %s)", (_CHANNEL, name))
         connection.commit()
@@ -226,7 +397,7 @@ class Postgresql(Database):
     def listen(self, seconds: float) -> Iterator[list[str]]:
         import psycopg
 
-        with self.read() as connection:
+        with _as_outage(), self._engine.connect() as connection:
             connection.exec_driver_sql(f"LISTEN {_CHANNEL}")
             driver: Any = connection.connection.driver_connection
             try:
@@ -238,7 +409,8 @@ class Postgresql(Database):
                 connection.invalidate()
 
 
-def connect(settings: Settings) -> Database:
+def connect(settings: Settings, role: Role = "helper", *, create: bool = False) -> Database:
+    """An embedded database that is not there is an error, unless it is to be created."""
     if settings.database_url is None:
-        return Sqlite(settings)
-    return Postgresql(settings, make_url(settings.database_url.get_secret_value()))
+        return Sqlite(settings, create=create)
+    return Postgresql(settings, make_url(settings.database_url.get_secret_value()), role)

@@ -9,6 +9,10 @@ class UnavailableError(StoreError):
     """The database cannot be reached or written to. Trying again later may succeed."""
 
 
+class DiskFullError(UnavailableError):
+    pass
+
+
 class NotFoundError(StoreError):
     pass
 

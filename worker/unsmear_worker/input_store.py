@@ -1,16 +1,15 @@
 """Detectors, measurements, simulations and spectra: stored once for each project, by hash."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from cachetools import LRUCache
 from sqlalchemy import bindparam, delete, exists, insert, select
 
 from unsmear.foundation.models import Input
 from unsmear.inputs.request import BaseRequest, InputKind
 from unsmear.inputs.sphere_sets import SPHERE_SETS, sphere_set
-from unsmear_worker import parts, records, schema
+from unsmear_worker import input_cache, parts, records, schema
 from unsmear_worker.database import Database
 from unsmear_worker.errors import NotFoundError
 from unsmear_worker.locked_project import LockedProject
@@ -18,7 +17,6 @@ from unsmear_worker.schema import blobs, job_inputs, uploads
 
 _REFERENCE = "sha256:"
 _INLINE_BYTES = 2048  # A smaller input stays inside its request.
-_LEAST_CHARGE_BYTES = 2**22  # Or a stream of small measurements would fill the whole cache.
 
 _THIS = (blobs.c.project == bindparam("project")) & (blobs.c.digest == bindparam("digest"))
 _FIND = select(blobs.c.size).where(_THIS)
@@ -49,18 +47,15 @@ class PackedRequest:
 
 
 class InputCache:
-    """The inputs that this process used last. Not for use by several threads at once."""
+    """Reads stored inputs, through the process's cache."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._entries: LRUCache[str, tuple[Input, int]] = LRUCache(
-            database.settings.cache_bytes, lambda entry: max(entry[1], _LEAST_CHARGE_BYTES)
-        )
 
     def load(self, project: str, kind: InputKind, digest: str) -> Input:
         """The caller must have found the digest in a row that its project may read."""
-        if digest in self._entries:
-            return self._entries[digest][0]
+        if known := input_cache.find(digest):
+            return known.value
         rows = self._database.rows(_PARTS, project=project, digest=digest)
         if not rows:
             raise NotFoundError(f"the {kind} has just been deleted")
@@ -79,8 +74,8 @@ class InputCache:
                 return value
             if value.name in SPHERE_SETS and value == sphere_set(value.name):
                 return value.name
-            known = self._entries.get(value.digest)
-            size = known[1] if known else len(value.to_bytes())
+            known = input_cache.find(value.digest)
+            size = known.size if known else len(value.to_bytes())
             if size <= _INLINE_BYTES:
                 return value
             self._keep(value, size)
@@ -98,8 +93,7 @@ class InputCache:
         return records.open_request(content).swap_inputs(look_up)
 
     def _keep(self, value: Input, size: int) -> None:
-        with suppress(ValueError):  # It is larger than the whole cache.
-            self._entries.setdefault(value.digest, (value, size))
+        input_cache.keep(value, size, self._database.settings.cache_bytes)
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, cast
 
@@ -40,7 +39,6 @@ from unsmear_worker.schema import (
 from unsmear_worker.search_text import search_text
 
 _ROW_BYTES = 1024  # What a job's rows and index entries are charged to the quota.
-_DELETED_AT_ONCE = 200
 
 READ = select(jobs).where(jobs.c.id == bindparam("job"))
 CHANGE = update(jobs).where(jobs.c.id == bindparam("job"))
@@ -273,7 +271,7 @@ def end(locked: LockedProject, job: JobRow, status: Status, **columns: Any) -> N
 
 def cancel(database: Database, project: str, which: ColumnElement[bool]) -> None:
     """Stop those of the jobs that have not ended."""
-    with lock_project(database, project) as locked:
+    with lock_project(database, project, urgent=True) as locked:
         query = select(jobs).where(which, jobs.c.project == project, jobs.c.status.in_(OPEN))
         for job in locked.run(query.order_by(jobs.c.number)).mappings().all():
             end(locked, as_job(job), "canceled")
@@ -281,7 +279,7 @@ def cancel(database: Database, project: str, which: ColumnElement[bool]) -> None
 
 def remove(database: Database, project: str, which: ColumnElement[bool]) -> None:
     """Delete ended jobs, with the inputs and the batch that nothing else needs."""
-    with lock_project(database, project) as locked:
+    with lock_project(database, project, urgent=True) as locked:
         query = select(*jobs.c["id", "status", "size", "result_size", "batch_id"])
         found = locked.run(query.where(which, jobs.c.project == project)).all()
         if not found:
@@ -297,22 +295,3 @@ def remove(database: Database, project: str, which: ColumnElement[bool]) -> None
         if batch_ids := {job.batch_id for job in found} - {None}:
             empty = ~exists().where(jobs.c.batch_id == batches.c.id)
             locked.run(delete(batches).where(batches.c.id.in_(batch_ids), empty))
-
-
-def remove_expired(database: Database, retention_seconds: float | None) -> list[str]:
-    """Delete some of the jobs whose time is up, and name them."""
-    now = database.now()
-    conditions = [jobs.c.expires_at < now]
-    if retention_seconds is not None:
-        conditions.append(jobs.c.ended_at < now - retention_seconds)
-    removed: list[str] = []
-    for condition in conditions:
-        due = database.rows(
-            select(jobs.c.id, jobs.c.project).where(condition).limit(_DELETED_AT_ONCE)
-        )
-        for project in {job["project"] for job in due}:
-            ids = [job["id"] for job in due if job["project"] == project]
-            with suppress(NotFoundError):  # Another process was quicker.
-                remove(database, project, jobs.c.id.in_(ids))
-                removed += ids
-    return removed

@@ -72,9 +72,11 @@ class LockedProject:
 
 
 @contextmanager
-def lock_project(database: Database, project: str) -> Iterator[LockedProject]:
+def lock_project(
+    database: Database, project: str, *, urgent: bool = False
+) -> Iterator[LockedProject]:
     ended: list[str] = []
-    with database.write(ended) as connection:
+    with database.write(ended, urgent=urgent) as connection:
         row: dict[str, Any] = dict(connection.execute(_LOCK, {"project": project}).mappings().one())
         locked = LockedProject(database, connection, project, ended=ended, **row)
         yield locked

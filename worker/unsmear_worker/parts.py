@@ -71,7 +71,7 @@ def keep_draft(locked: LockedProject, written: Parts) -> Parts:
 def discard_draft(database: Database, written: Parts) -> None:
     """Does nothing to a draft that was kept."""
     with suppress(UnavailableError):
-        database.change(_DISCARD, draft=written.id)
+        database.change(_DISCARD, urgent=True, draft=written.id)
 
 
 def mark_for_erasure(locked: LockedProject, parts_id: str) -> None:
@@ -83,7 +83,7 @@ def erase_one(database: Database) -> bool:
     if (due := database.row(_DUE)) is None:
         return False
     key = {"draft": due["id"]}
-    with database.write() as connection:
+    with database.write(urgent=True) as connection:
         still_a_draft = connection.execute(_DISCARD, key).rowcount
         if still_a_draft and not connection.execute(_ERASE_ONE, key).rowcount:
             connection.execute(delete(drafts).where(_THIS), key)

@@ -16,6 +16,7 @@ from unsmear.foundation.packing import unpack
 from unsmear.inputs.request import INPUT_MODELS, BaseRequest, InputKind
 from unsmear.methods.registry import METHODS
 from unsmear.results.result import JobResult
+from unsmear_worker import result_format
 
 M = TypeVar("M", bound=BaseModel)
 _Form = tuple[type[Any], tuple[Any, ...]]
@@ -32,8 +33,13 @@ def open_request(packed: bytes) -> BaseRequest:
 
 
 def open_result(packed: bytes) -> JobResult:
-    tree = unpack(packed)
+    tree = result_format.decode(packed)
     return _model(METHODS[tree["method"]].result, tree)
+
+
+def result_tree(packed: bytes) -> dict[str, Any]:
+    """The fields of a result's JSON."""
+    return result_format.decode(packed, with_factor=False)
 
 
 def _model(model: type[M], tree: dict[str, Any]) -> M:

@@ -30,23 +30,29 @@ _SILENCE = select(NOW - func.max(workers.c.seen_at))
 _OVERDUE = _TAKEN & (steps.c.lease_until < NOW)
 
 
-def report_alive(database: Database, worker: str, *, short_only: bool) -> None:
+def report_alive(database: Database, worker: str, *, extra: bool) -> None:
+    """``extra`` workers are those beyond the machine's general seats, and are not counted."""
     lease = database.settings.lease_seconds
     with database.write() as connection:
         silence = connection.scalar(_SILENCE)
         seen = update(workers).where(workers.c.name == worker).values(seen_at=NOW, pid=os.getpid())
         if not connection.execute(seen).rowcount:
             new = {"name": worker, "pid": os.getpid(), "version": __version__}
-            connection.execute(insert(workers).values(**new, short_only=short_only, seen_at=NOW))
+            connection.execute(insert(workers).values(**new, short_only=extra, seen_at=NOW))
             connection.execute(delete(workers).where(workers.c.seen_at < NOW - 10 * lease))
         if silence is not None and silence > lease / 2:
             # Nobody could report, so the database was away. Workers that live get time to say so.
             short = _TAKEN & (steps.c.lease_until < NOW + lease / 2)
             connection.execute(update(steps).where(short).values(lease_until=NOW + lease / 2))
+        if silence is not None and silence < -lease / 2:
+            # The clock has stepped back, which must not keep the dead alive.
+            connection.execute(update(workers).where(workers.c.seen_at > NOW).values(seen_at=NOW))
+            long = _TAKEN & (steps.c.lease_until > NOW + lease)
+            connection.execute(update(steps).where(long).values(lease_until=NOW + lease))
 
 
 def live_workers(database: Database) -> int:
-    """Those that take any work."""
+    """How many steps of any length can run at once."""
     return len(database.rows(LIVE, lease=database.settings.lease_seconds))
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
 
@@ -13,11 +14,11 @@ from unsmear.foundation.packing import pack
 from unsmear.methods.registry import plan
 from unsmear.methods.task import AnyTask
 from unsmear.results.result import DetectorResult, JobResult
-from unsmear_worker import scheduling
+from unsmear_worker import result_format, scheduling
 from unsmear_worker.broker import Waker
 from unsmear_worker.claims import Claim, ClaimLostError, Success
 from unsmear_worker.database import OUTAGE_RETRIES, Database
-from unsmear_worker.errors import NotFoundError
+from unsmear_worker.errors import NotFoundError, UnavailableError
 from unsmear_worker.input_store import InputCache
 from unsmear_worker.jobs import Figures
 from unsmear_worker.logs import log
@@ -34,6 +35,7 @@ class RunningStep:
 
     claim: Claim
     started: float = field(default_factory=time.monotonic)
+    started_computing: float = field(default_factory=time.process_time)
     fraction: float = 0.0
     stage: str = "starting"
     abandoned: bool = False
@@ -41,6 +43,18 @@ class RunningStep:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.started
+
+    @property
+    def processor_seconds(self) -> float:
+        """Unlike ``seconds``, these do not grow because the machine or the database is slow."""
+        return time.process_time() - self.started_computing
+
+    def move_to(self, lane: scheduling.Lane, waker: Waker) -> None:
+        """Raises if the step had to go back into the queue for that."""
+        if lane > self.claim.step.lane and not self.claim.move_to(lane, self.seconds):
+            log("step left a lane that it overran", job_id=self.claim.job["id"], lane=lane.name)
+            waker.wake(lane)
+            raise ClaimLostError
 
     def progress(self, fraction: float, stage: str) -> None:
         """Raises once the step has been abandoned."""
@@ -50,6 +64,9 @@ class RunningStep:
 
     def despite_outage(self, action: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Sit out a database outage, which is no reason to throw work away."""
+        with suppress(UnavailableError):  # Setting up the retries costs more than most actions.
+            self.progress(self.fraction, self.stage)
+            return action(*args, **kwargs)
         retries = OUTAGE_RETRIES.copy(before=lambda _: self.progress(self.fraction, self.stage))
         return retries(action, *args, **kwargs)
 
@@ -118,6 +135,7 @@ class Runner:
         scheduling.refuse_if_too_long(task.seconds, run.claim.database.settings)
         request = self._inputs.pack_request(task.request)
         run.despite_outage(run.claim.store_plan, request, float(task.seconds))
+        run.despite_outage(run.move_to, scheduling.first_lane(task), self._waker)
         self._start(run, planned)
 
     def _start(self, run: RunningStep, planned: _Planned) -> None:
@@ -163,12 +181,17 @@ class Runner:
 
 
 def _success(job_id: str, result: JobResult) -> Success:
+    fields, figures, detector = result.model_dump(), None, None
     if isinstance(result, DetectorResult):
-        detector_id = new_upload_id("detector")
-        packed = result.model_copy(update={"detector_id": detector_id}).to_bytes()
-        return Success(packed, result.verdict, None, (detector_id, result.detector))
-    integrals = {name: one.model_dump(exclude={"budget"}) for name, one in result.integrals.items()}
-    figures = Figures(chi2=result.fit.chi2, p_value=result.fit.p_value, integrals=integrals)
-    if result.covariance_factor is not None:
-        result = result.model_copy(update={"correlation_url": f"/v1/jobs/{job_id}/correlation"})
-    return Success(result.to_bytes(), result.verdict, figures, None)
+        fields["detector_id"] = new_upload_id("detector")
+        detector = fields["detector_id"], result.detector
+    else:
+        integrals = {
+            name: {key: value for key, value in integral.items() if key != "budget"}
+            for name, integral in fields["integrals"].items()
+        }
+        figures = Figures(chi2=result.fit.chi2, p_value=result.fit.p_value, integrals=integrals)
+        if result.covariance_factor is not None:
+            fields["correlation_url"] = f"/v1/jobs/{job_id}/correlation"
+    content, unpacked_size = result_format.encode(fields)
+    return Success(content, result.verdict, figures, detector, unpacked_size)

@@ -11,6 +11,7 @@ from unsmear_worker.settings import Settings
 
 SHORT_SECONDS = 1.0
 HEAVY_SECONDS = 20.0
+_OVERRUN = 1.5  # A step that was rightly estimated to fill its lane is not driven out by noise.
 _STEP_SECONDS = 0.5  # Smaller chunks are taken several at a time, to spare the database.
 _MOST_STEPS = 1000
 _DELAY_PER_SECOND_OF_WORK = 10
@@ -22,7 +23,7 @@ A "plan" is the start of a job that was admitted with a guess at its cost."""
 
 class Lane(IntEnum):
     SHORT = 0
-    """A whole short job. Every worker takes these, and some take nothing else."""
+    """A whole short job. Only these may run without a general seat."""
     LONG = 1
     HEAVY = 2
     """Long and not to be split. These leave one worker free for the rest."""
@@ -53,6 +54,11 @@ def refuse_if_too_long(seconds: float, settings: Settings) -> None:
 def lane_for(seconds: float) -> Lane:
     """Of a whole job in one step."""
     return Lane.SHORT if seconds <= SHORT_SECONDS else _long_lane(seconds)
+
+
+def lane_reached(spent_seconds: float) -> Lane:
+    """Where a step belongs that has computed for so long, whatever was expected of it."""
+    return lane_for(spent_seconds / _OVERRUN)
 
 
 def first_lane(task: AnyTask) -> Lane:

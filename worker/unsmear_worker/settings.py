@@ -27,12 +27,14 @@ class Settings(BaseSettings):
     """Holds the embedded database, the pipes of the embedded broker, and the first key."""
     database_url: SecretStr | None = None
     """PostgreSQL, in place of the embedded SQLite."""
+    database_connections: int = Field(default=24, ge=6)
+    """The most connections to PostgreSQL that the processes of one command have together."""
     broker_url: SecretStr | None = None
     """Redis, in place of the embedded broker."""
     ca_file: Path | None = None
     """The laboratory's own certificate authorities, for Redis and for callbacks."""
     workers: NonNegativeInt = Field(default_factory=_usable_cores)
-    """Processes that take any work. One more is kept for short jobs, unless this is 0."""
+    """Steps of any length that may run at once. Unless it is 0, two short jobs may run too."""
     lease_seconds: float = Field(default=10, ge=2)
     """How long a silent worker keeps its work."""
     job_time_limit: PositiveFloat = 6 * 3600
@@ -44,7 +46,7 @@ class Settings(BaseSettings):
     max_storage_bytes: PositiveInt = 2**40
     """Uploads, requests and results of one project."""
     cache_bytes: NonNegativeInt = 2**30
-    """Inputs that each process keeps in memory."""
+    """Inputs that the processes of one command keep in memory, together."""
 
     @field_validator("database_url")
     @classmethod

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NoReturn
 
+from unsmear_worker import slots
 from unsmear_worker.logs import log
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -34,6 +35,7 @@ class Supervisor:
 
     def __init__(self) -> None:
         self._children: dict[int, Child] = {}
+        slots.lock_file()
         # Nothing is ever written here: the pipe closes when this process ends, however it ends.
         self._lifeline, self._held_end = os.pipe()
         for number in _STOP_SIGNALS:

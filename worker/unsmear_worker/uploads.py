@@ -92,7 +92,7 @@ def page(
 
 
 def remove(database: Database, owner: str, upload_id: str) -> None:
-    with lock_project(database, owner) as locked:
+    with lock_project(database, owner, urgent=True) as locked:
         this = (uploads.c.id == upload_id) & (uploads.c.project == owner)
         digests = locked.run(select(uploads.c.digest).where(this)).scalars().all()
         locked.run(delete(uploads).where(this))

@@ -14,13 +14,14 @@ from functools import partial
 from typing import Literal
 
 from unsmear_worker import recovery
-from unsmear_worker.broker import TASK, Waker, celery_app, queue_of
+from unsmear_worker.broker import QUEUE, TASK, Waker, celery_app
 from unsmear_worker.claims import Claim, ClaimLostError, claim_next
 from unsmear_worker.database import connect
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.logs import log
 from unsmear_worker.runner import Runner, RunningStep
-from unsmear_worker.scheduling import Lane
+from unsmear_worker.scheduling import Lane, lane_reached
+from unsmear_worker.seats import EXTRA_WORKERS, Seats
 from unsmear_worker.settings import Settings
 from unsmear_worker.supervisor import Child
 
@@ -31,11 +32,12 @@ _LOOKS_PER_LEASE = 5
 
 
 class Worker:
-    def __init__(self, settings: Settings, name: str, lane: Lane) -> None:
+    def __init__(self, settings: Settings, name: str, seats: Seats, *, extra: bool) -> None:
         self._settings = settings
         self._name = name
-        self._lane = lane
-        self._database = connect(settings)
+        self._seats = seats
+        self._extra = extra
+        self._database = connect(settings, "worker")
         self._app = celery_app(settings)
         self._waker = Waker(self._app)
         self._runner = Runner(self._database, self._waker)
@@ -57,7 +59,7 @@ class Worker:
             threading.Thread(target=_exit_on_error, args=[duty], daemon=True).start()
         self._app.WorkController(
             hostname=self._name,
-            queues=sorted({queue_of(Lane.SHORT), queue_of(self._lane)}),
+            queues=[QUEUE],
             pool_cls="solo",
             concurrency=1,
             use_eventloop=False,
@@ -68,8 +70,7 @@ class Worker:
 
     def _on_wake_up(self) -> None:
         if self._busy.locked():
-            for lane in {Lane.SHORT, self._lane}:
-                self._waker.wake(lane)  # It was meant for a worker that is free.
+            self._waker.wake(Lane.SHORT)  # It was meant for a worker that is free.
         with self._busy:
             _exit_on_error(self._drain)
 
@@ -89,7 +90,7 @@ class Worker:
                 recovery.requeue_steps_of(self._database, self._name, died=died)
                 self._stale_steps = None
             while not self._stopping.is_set() and (
-                claim := claim_next(self._database, self._name, self._lane)
+                claim := claim_next(self._database, self._name, self._seats)
             ):
                 if claim.step.lane != Lane.SHORT and not passed_on:
                     # The wake-up may have been for a short job, which must not wait for this.
@@ -107,6 +108,7 @@ class Worker:
         self._current = RunningStep(claim)
         self._runner.run(self._current)
         self._current = None
+        claim.seat.leave()
         signal.alarm(0)
 
     def _heartbeat(self) -> None:
@@ -125,6 +127,7 @@ class Worker:
         limit = self._settings.job_time_limit
         try:
             if run.claim.renew(run.fraction, run.stage) + run.seconds <= limit:
+                run.move_to(lane_reached(run.processor_seconds), self._waker)
                 return True
             run.fail("time-limit", f"the job passed the limit of {limit:g} s of computing")
         except UnavailableError:
@@ -137,7 +140,7 @@ class Worker:
         reachable = True
         while not self._stopping.is_set():
             try:
-                recovery.report_alive(self._database, self._name, short_only=not self._lane)
+                recovery.report_alive(self._database, self._name, extra=self._extra)
                 recovery.requeue_abandoned(self._database)
                 reachable = True
                 self._time_to_look.set()
@@ -165,14 +168,11 @@ def _exit_on_error(duty: Callable[[], None]) -> None:
 
 
 def worker_children(settings: Settings) -> list[Child]:
-    """The workers of one machine. The extra one keeps short jobs from waiting for long ones."""
-    lanes = [Lane.HEAVY] * settings.workers + [Lane.SHORT] * (settings.workers > 0)
-    family = f"{socket.gethostname()}-{secrets.token_hex(4)}"
-    return [
-        Child("worker", partial(_serve, settings, f"worker{index}@{family}", lane))
-        for index, lane in enumerate(lanes)
-    ]
+    """The workers of one machine. They are all alike: their seats decide what each may take."""
+    seats, family = Seats(settings.workers), f"{socket.gethostname()}-{secrets.token_hex(4)}"
 
+    def serve(index: int) -> None:
+        Worker(settings, f"worker{index}@{family}", seats, extra=index >= settings.workers).serve()
 
-def _serve(settings: Settings, name: str, lane: Lane) -> None:
-    Worker(settings, name, lane).serve()
+    count = settings.workers and settings.workers + EXTRA_WORKERS
+    return [Child("worker", partial(serve, index)) for index in range(count)]

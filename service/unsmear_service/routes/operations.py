@@ -1,7 +1,7 @@
 """``/healthz``, ``/readyz`` and ``/metrics``"""
 
 import asyncio
-from contextlib import suppress
+import logging
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
@@ -13,7 +13,8 @@ from unsmear_service.metrics import Metrics
 from unsmear_service.routes.access import Reader
 from unsmear_service.routes.common import json_response
 from unsmear_service.views import View
-from unsmear_worker.errors import UnavailableError
+from unsmear_worker.errors import DiskFullError, UnavailableError
+from unsmear_worker.logs import log
 from unsmear_worker.recovery import live_workers
 
 router = APIRouter(tags=["operations"])
@@ -27,9 +28,12 @@ class Health(View):
 class Readiness(View):
     ready: bool
     database: bool
+    """It answers, admits one more connection, and takes a write."""
+    disk_full: bool
+    """The database's disk has too little room. Records can still be read and deleted."""
     broker: bool
     workers: int
-    """Those that take any work, and have reported within one lease."""
+    """Those that can take any work, and have reported within one lease."""
 
 
 @router.get("/healthz")
@@ -44,15 +48,23 @@ async def get_health() -> Health:
     responses={503: {"model": Readiness, "description": "Something is missing."}},
 )
 async def get_readiness(request: Request) -> Response:
-    """The database and the broker answer, and there is a worker."""
+    """A job could be stored and run now."""
     context: Context = request.app.state.context
-    workers = None
-    with suppress(UnavailableError):
+    workers, fault = 0, None
+    try:
         workers = await asyncio.to_thread(live_workers, context.database)
+        await asyncio.to_thread(context.database.probe)
+    except UnavailableError as error:
+        log("not ready", logging.WARNING, cause=str(error))
+        fault = error
     broker = await asyncio.to_thread(context.waker.broker_answers)
-    ready = bool(workers) and broker and context.warm.is_set()
+    ready = not fault and workers > 0 and broker and context.warm.is_set()
     state = Readiness(
-        ready=ready, database=workers is not None, broker=broker, workers=workers or 0
+        ready=ready,
+        database=not fault,
+        disk_full=isinstance(fault, DiskFullError),
+        broker=broker,
+        workers=workers,
     )
     return json_response(state, 200 if ready else 503)
 

@@ -10,16 +10,19 @@ from unsmear_worker.errors import ConflictError
 from unsmear_worker.schema import REVISION, metadata
 
 
-def migrate(database: Database) -> None:
-    """Bring the schema up to date, in one transaction, while other processes wait."""
+def migrate(database: Database) -> bool:
+    """Bring the schema up to date, in one transaction, while other processes wait.
+
+    Returns whether the database was empty.
+    """
     with database.read() as connection:
         if _revision(connection) == REVISION:
-            return
+            return False
     # Alembic is slow to import, and most starts have no use for it.
     from alembic import command
     from alembic.config import Config
 
-    with database.write() as connection:
+    with database.write(urgent=True) as connection:
         database.lock_topic(connection, "unsmear migration")
         found = _revision(connection)
         if found is not None and found > REVISION:
@@ -33,6 +36,7 @@ def migrate(database: Database) -> None:
             command.stamp(config, "head")
         else:
             command.upgrade(config, "head")
+    return found is None
 
 
 def _create_tables(connection: Connection) -> None:
