@@ -126,13 +126,12 @@ def rows(name: str, methods: list[str], trials: int) -> Iterator[str]:
         arguments, truth, nuisances = trial(CASES[name], np.random.default_rng([1, seed]))
         for method in methods:
             result = unsmear.unfold(method=method, **arguments, **METHODS[method])
-            total, scale = result.integrals["total"], result.nuisances.get("scale")
+            total, scale = result.integrals["total"], result.nuisances["scale"]
             found[method].append(
                 [
                     np.mean((result.ci_low <= truth) & (truth <= result.ci_high)),
                     (total.ci_low or 0) <= truth.sum() <= (total.ci_high or 0),
-                    scale is not None
-                    and abs(scale.value - nuisances[0]) < 1.96 * scale.uncertainty,
+                    abs(scale.value - nuisances[0]) < 1.96 * scale.uncertainty,
                     result.verdict == "poor_fit",
                 ]
             )

@@ -187,11 +187,14 @@ def _fitted_nuisances(
         rows = (noise.weigh(whitened).T * model.observation.exposure) @ model.observation.response
         imitated = posterior.estimate_root @ rows.T
         covariance = np.eye(len(rows)) - whitened.T @ whitened + imitated.T @ imitated
-        if nuisance.imitation is not None and not nuisance.measurable:
+        values = pushes @ shifts
+        if nuisance.measure is not None:
+            values, covariance = nuisance.measure(model.net - signal)
+        elif nuisance.imitation is not None:
             covariance = np.eye(len(rows))
         for name, change in nuisance.reported:
             deviation = max(float(change @ covariance @ change), 0) ** 0.5
-            found[name] = float(change @ (pushes @ shifts)), float(deviation)
+            found[name] = float(change @ values), float(deviation)
     if scale := model.scale_uncertainty:
         for run in model.runs:
             value, deviation = found.get(run.name("calibration"), (0.0, 0.0))

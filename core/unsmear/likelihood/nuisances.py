@@ -45,8 +45,9 @@ class Shared:
     """The change in some contents that nearly makes the same ``shifts``. No data can tell the two
     apart, and a prior must not seem to: so it is left out of the fit, and added to the errors.
     With several parameters, it has a row for each."""
-    measurable: bool = False
-    """Whether what the ``imitation`` leaves is real, and so says something of the parameters."""
+    measure: Callable[[Floats], tuple[Floats, Floats]] | None = None
+    """For one that the counts can measure in spite of its ``imitation``: the parameters and their
+    covariance, from the residuals of any fit and with no help from its prior."""
     of_contents: bool = False
     """Whether ``shifts`` takes the contents of the parts, and not the signal."""
     background_variance: Floats | None = None

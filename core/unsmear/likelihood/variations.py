@@ -49,7 +49,7 @@ def variations(inputs: Sequence[VariedChannels], others: Sequence[Nuisance]) -> 
             partial(split.shifts, columns),
             [(f"variations.{name}" if name in named else name, first)],
             partial(split.imitation, columns),
-            measurable=True,
+            partial(split.measure, columns),
             of_contents=True,
         )
     if split.scatter.any():
@@ -117,10 +117,15 @@ class _Split:
         self.scatter: Floats = variances * (left**2 @ lost)
         """The variance of the remainders that are there, but too noisy to be fitted."""
 
+        # The other errors leave remainders too, and may look like these.
+        rivals = [each.at(signal, pilot) for each in others if isinstance(each, Shared)]
+        dense = [each if isinstance(each, np.ndarray) else each.toarray() for each in rivals]
+        noise = Noise(1 + left**2 @ lost, [self._parted(each)[1] for each in dense])
+        seen = noise.whiten(left * self._real_left)
+        self._covariance = np.linalg.inv(np.eye(seen.shape[1]) + seen.T @ seen)
+        self._measures = self._covariance @ (noise.weigh(seen) / self._deviations).T
         # As far as the remainders measure a parameter, no prior can deceive, and it is fitted.
-        shared = [each.at(signal, pilot) for each in others if isinstance(each, Shared)]
-        seen = Noise(variances, shared).whiten(left * self._real_left * self._deviations)
-        after = np.linalg.inv(np.eye(seen.shape[1]) + seen.T @ seen).diagonal()
+        after = self._covariance.diagonal()
         self._unmeasured = np.clip((1 + _TELLING) * after, np.sqrt(after), 1)
         # Every nuisance in turn asks about the same contents.
         self._at = lru_cache(maxsize=1)(self._found)
@@ -130,6 +135,9 @@ class _Split:
 
     def imitation(self, columns: slice, contents: Floats) -> Floats:
         return self._at(contents.tobytes()).imitations[columns]
+
+    def measure(self, columns: slice, residuals: Floats) -> tuple[Floats, Floats]:
+        return self._measures[columns] @ residuals, self._covariance[columns, columns]
 
     def _parted(self, shifts: Floats) -> tuple[Floats, Floats]:
         """In standard deviations: the shifts along each mode, and the remainders."""

@@ -84,38 +84,49 @@ def check_simulations(request: BaseRequest) -> float:
     else:
         return 0.0
     every = list(simulations.values())
-    cells = binning.true_source(every, options) if given is None else binning.cells_of(given)
-    seconds = 0.0
+    cells = _true_work(every, options) if given is None else _work(binning.cells_of(given), None)
+    seconds = cells.placing
     for path, each in simulations.items():
         with input_errors(path):
-            channels = binning.measured_source(
-                each, measurements.get(path), options, measured_range
-            )
-            if isinstance(cells, Cells) and isinstance(channels, Cells):
-                require_size(each, cells.size * channels.size)
+            found = binning.measured_source(each, measurements.get(path), options, measured_range)
+            channels = _work(found, options.n_measured_bins)
+            require_size(each, cells.fewest * channels.fewest)
         moved = sum(side.measured is not None for _, side in each.varied())
         per_event = _SECONDS_PER_TALLY * (_TALLIES + len(each.varied()))
-        per_event += 2 * _locating(cells) + (1 + moved) * _locating(channels)
-        seconds += per_event * len(each.truth) + _placing(channels, options.n_measured_bins)
-    return seconds + _placing(cells, options.n_true_bins)
+        per_event += 2 * cells.locating + (1 + moved) * channels.locating
+        seconds += per_event * len(each.truth) + channels.placing
+    return seconds
 
 
-def _locating(cells: Cells | binning.ToCluster) -> float:
+class _Work(NamedTuple):
+    """What one side's bins will cost."""
+
+    fewest: int
+    placing: float
+    """Seconds for K-means."""
+    locating: float
     """Seconds for each event."""
-    if isinstance(cells, Cells) and cells.grid is not None:
-        return _SECONDS_PER_TALLY * cells.dimensions
-    dimensions = cells.dimensions if isinstance(cells, Cells) else cells.box.shape[1]
-    return _SECONDS_PER_TALLY if dimensions == 1 else _SECONDS_PER_SEARCH * dimensions
 
 
-def _placing(cells: Cells | binning.ToCluster, count: int | None) -> float:
-    """Seconds for K-means. In several dimensions it works on a sample that grows with the count."""
+def _work(cells: Cells | binning.ToCluster, count: int | None) -> _Work:
     if isinstance(cells, Cells):
-        return 0.0
-    events, dimensions = map(int, cells.sample.table.shape)
+        each = _SECONDS_PER_SEARCH if cells.grid is None else _SECONDS_PER_TALLY
+        return _Work(cells.size, 0.0, each * cells.dimensions)
+    events, dimensions = cells.sample.table.shape
     if dimensions == 1:
-        return 3e-8 * events + 2e-4 * (count or 30)
-    return 0.2 + 1e-7 * (count or 100) * min(events, 800 * (count or 100), 100_000)
+        return _Work(count or 2, 3e-8 * events + 2e-4 * (count or 30), _SECONDS_PER_TALLY)
+    # In several dimensions it works on a sample that grows with the count.
+    placing = 0.2 + 1e-7 * (count or 100) * min(events, 800 * (count or 100), 100_000)
+    return _Work(count or 2, placing, _SECONDS_PER_SEARCH * dimensions)
+
+
+def _work_key(simulations: Sequence[Simulation], options: BinningOptions) -> Hashable:
+    return _cells_key(simulations, binning_of(options), 0)
+
+
+@cached(LRUCache(_CACHED_BINNINGS), key=_work_key, lock=Lock())
+def _true_work(simulations: Sequence[Simulation], options: BinningOptions) -> _Work:
+    return _work(binning.true_source(simulations, options), options.n_true_bins)
 
 
 def detector_from(simulation: Simulation, options: BinningOptions) -> Identified:
