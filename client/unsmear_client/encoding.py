@@ -92,6 +92,8 @@ def as_event_file(source: Any) -> tuple[File, Json] | None:
     lists = {
         name: np.asarray(given.pop(name)) for name in _EVENT_LISTS if _is_long(given.get(name))
     }
+    if "truth" in lists and isinstance(given.get("variations"), Mapping):
+        given["variations"] = to_json(_set_aside(given["variations"], lists)).decode()
     numeric = all(values.dtype.kind in "iuf" for values in lists.values())
     if not lists or not numeric or not all(np.isscalar(value) for value in given.values()):
         return None
@@ -100,6 +102,18 @@ def as_event_file(source: Any) -> tuple[File, Json] | None:
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **lists)
     return ("events.npz", content.getvalue()), given
+
+
+def _set_aside(tree: Mapping[str, Any], lists: dict[str, Any]) -> Json:
+    """The tree with a name in place of each array, which joins ``lists`` under that name."""
+    named: Json = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            named[key] = _set_aside(value, lists)
+        elif value is not None:
+            named[key] = f"varied_{len(lists)}"
+            lists[named[key]] = np.asarray(value)
+    return named
 
 
 def _is_long(value: Any) -> bool:

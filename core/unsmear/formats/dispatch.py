@@ -29,7 +29,10 @@ from unsmear.foundation.models import Input
 from unsmear.inputs.request import INPUT_MODELS, InputKind
 
 # Form fields that point into a file, though the input has a field of the same name.
-_POINTERS = {"name", "truth", "measured", "events", "weights", "background"}
+_POINTERS = {
+    *("name", "truth", "measured", "events", "weights", "variations"),
+    *("background", "backgrounds", "scale_uncertainty"),
+}
 # These only say how to find numbers, which the file has left in no doubt.
 _HARMLESS = {"decimal", "sheet"}
 

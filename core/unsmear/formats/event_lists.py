@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unsmear.axes.units import IN_MEV
+from unsmear.formats.arrays.naming import Picks, variation_picks
 from unsmear.formats.files import File, shown
-from unsmear.formats.findings import FoundReading, FoundSimulation, Notes
+from unsmear.formats.findings import Document, FoundReading, FoundSimulation, Notes
 from unsmear.formats.forms import EventsForm, MeasurementForm, SimulationForm
 from unsmear.formats.headings import Heading, heading
 from unsmear.formats.tables.stated_axis import pass_row_numbers
@@ -18,6 +20,7 @@ from unsmear.foundation.arrays import Floats, Mask
 from unsmear.foundation.errors import InputError, listing
 
 _MARKERS = (-1, -99, -999, -9999, -99999)
+_VARIED = ("weights", "measured", "passed")
 _OFFER = ("true", "measured", "measured energy (keV)", "weight", "passed")
 
 
@@ -93,11 +96,21 @@ class _Picker:
             self._notes.assume(f"{side}_dimensions", message)
         return self._take(field, chosen)
 
+    def varied(self, picks: Picks) -> dict[str, list[EventList]]:
+        found = {}
+        for field, wanted in picks.items():
+            found[field] = [self._named("variations", name) for name in wanted]
+            if field != "measured" and len(wanted) > 1:
+                raise InputError("variations", f"'{field}' is one list, not {listing(wanted)}")
+            self._taken |= {item: "variations" for item in found[field] if item not in self._taken}
+        return found
+
     def on_side(self, side: str) -> list[EventList]:
         return [item for item in self._lists if item.is_values and item.heading.side == side]
 
     def weights(self, form: EventsForm) -> Floats | None:
-        likely = [item for item in self._lists if item.heading.likely == "weights"]
+        free = [item for item in self._lists if item not in self._taken]
+        likely = [item for item in free if item.heading.likely == "weights"]
         self._taken |= dict.fromkeys(likely, SKIP)
         if form.weights == SKIP or not (likely or form.weights):
             self._notes.record(self._file, "weights", SKIP)
@@ -115,13 +128,13 @@ class _Picker:
     def passed(self, side: str, length: int) -> Mask | None:
         """Which events a list of flags, such as ``passed``, says have a value on one side."""
         for item in self._lists:
-            if item.heading.role == "detected" and (item.heading.side or "measured") == side:
-                flags = item.load(False)
-                if flags.shape == (length,) and np.isin(flags, (0, 1)).all():
-                    self._take("passed", [item])
-                    message = f"Where {shown(item.name)} is 0, there is no {side} value."
-                    self._notes.assume(f"{side}_flag", message)
-                    return np.equal(flags, 1)
+            is_flag = item.heading.role == "detected" and self._taken.get(item) != "variations"
+            fits = is_flag and (item.heading.side or "measured") == side
+            if fits and (flags := _flags(item, length)) is not None:
+                self._take("passed", [item])
+                message = f"Where {shown(item.name)} is 0, there is no {side} value."
+                self._notes.assume(f"{side}_flag", message)
+                return flags
         return None
 
     def settle(self, open_fields: list[str]) -> None:
@@ -145,6 +158,11 @@ def simulation(
     picker = _Picker(file, lists, notes)
     truth = picker.values("truth", form.truth, picker.on_side("true"))
     measured = picker.values("measured", form.measured, picker.on_side("measured"))
+    names = [item.name for item in lists]
+    varied = {
+        name: {side: picker.varied(picks) for side, picks in sides.items()}
+        for name, sides in variation_picks(file, form.variations, names, _VARIED).items()
+    }
     weights, found = picker.weights(form), []
     for field, side, chosen in (("truth", "true", truth), ("measured", "measured", measured)):
         # Lists that do not pair up may be other quantities, not further dimensions.
@@ -157,8 +175,36 @@ def simulation(
     picker.settle([field for field in ("truth", "measured") if not getattr(form, field)])
     _note_zeros(found[1], form, notes)
     notes.record(file, "missing_value", SKIP if form.missing_value is None else form.missing_value)
-    unit = _unit(measured)
-    return FoundSimulation(truth=found[0], measured=found[1], weights=weights, channel_unit=unit)
+
+    def side_of(chosen: dict[str, list[EventList]]) -> Document:
+        """Unless it has flags of its own, it loses the events that the nominal flags do."""
+        fields = (
+            {"weights": _stacked(file, chosen["weights"], False)} if "weights" in chosen else {}
+        )
+        if not chosen.keys() & {"measured", "passed"}:
+            return fields
+        events, kept = _stacked(file, chosen.get("measured", measured), gaps=True), passed
+        if "passed" in chosen:
+            kept = _flags(chosen["passed"][0], len(events))
+            if kept is None:
+                cause = f"{shown(chosen['passed'][0].name)} must hold 0 or 1 for each event"
+                raise file.error(cause, field="variations")
+        if kept is not None and len(kept) == len(events):
+            events = np.where(kept, events.T, np.nan).T
+        return fields | {"measured": _unmarked(file, events, form)}
+
+    variations = {
+        name: {**side_of(sides["up"]), "down": side_of(sides["down"]) if "down" in sides else None}
+        for name, sides in varied.items()
+    }
+    return FoundSimulation(
+        truth=found[0],
+        measured=found[1],
+        weights=weights,
+        channel_unit=_unit(measured),
+        energy_unit=(unit if (unit := _unit(truth)) in IN_MEV and found[0].ndim == 1 else None),
+        variations=variations or None,
+    )
 
 
 def measurement(
@@ -186,6 +232,11 @@ def measurement(
         weights = weights[kept] if weights is not None and len(weights) == len(kept) else weights
     unit = _unit(chosen)
     return FoundReading(quantity="events", values=events, weights=weights, channel_unit=unit)
+
+
+def _flags(item: EventList, length: int) -> Mask | None:
+    flags = item.load(False)
+    return np.equal(flags, 1) if flags.shape == (length,) and np.isin(flags, (0, 1)).all() else None
 
 
 def _unit(chosen: list[EventList]) -> str | None:

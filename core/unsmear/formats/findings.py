@@ -49,6 +49,7 @@ class FoundDetector(Found):
     particle: str | None = None
     response_unit: str | None = None
     origin: Origin | None = None
+    variations: Document | None = None
 
 
 @dataclass(kw_only=True)
@@ -57,6 +58,8 @@ class FoundSimulation(Found):
     measured: Floats
     weights: Floats | None = None
     channel_unit: str | None = None
+    energy_unit: str | None = None
+    variations: Document | None = None
 
 
 @dataclass(kw_only=True)

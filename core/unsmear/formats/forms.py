@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, WithJsonSchema
 
 from unsmear.axes.units import IN_MEV, EnergyUnit
 from unsmear.foundation import limits
@@ -64,6 +64,16 @@ def _numbers(text: Any) -> Any:
     return numbers[0] if len(numbers) == 1 else numbers
 
 
+def _named(text: Any) -> Any:
+    if not isinstance(items := _items(text), dict):
+        raise ValueError("must be NAME=OBJECT, with commas between several, or a JSON object")
+    return items
+
+
+def _one_or_named(text: Any) -> Any:
+    return _named(text) if isinstance(text, str) and re.search("[={]", text) else text
+
+
 def _region(text: Any) -> Any:
     return re.findall(r"\d+(?:\.\d+)?", text) if isinstance(text, str) else text
 
@@ -86,6 +96,9 @@ _Headings = Annotated[
     _TEXT,
 ]
 _Files = Annotated[dict[Text, Name] | list[Text], BeforeValidator(_items), _TEXT]
+_Variations = Annotated[dict[Text, JsonValue], BeforeValidator(_named), _TEXT]
+_Scale = Annotated[float, Field(ge=0, le=1)] | Literal["free"]
+_Scales = Annotated[_Scale | dict[Text, _Scale], BeforeValidator(_one_or_named), _TEXT]
 _Vector = Annotated[Vector, _NUMBERS, _TEXT]
 _PerChannel = Annotated[PerChannel, _NUMBERS, _TEXT]
 _Region = Annotated[tuple[int, int], BeforeValidator(_region), _TEXT]
@@ -130,6 +143,9 @@ class DetectorForm(BinnedForm):
     generated: Text | None = None
     """For a ROOT histogram of event counts: the histogram of all generated events to divide by,
     `sum` if none were lost, or `-` to take it as it is."""
+    variations: _Variations | None = None
+    """Other ROOT histograms for the response at ±1σ: `scale=h_up, scale.down=h_down`, or
+    `*=h_*_up`. `scale.generated=…` names generated events that differ too."""
     energies: _Vector | None = None
     """Bin centres, if no file has them."""
     edges: _Vector | None = None
@@ -167,6 +183,10 @@ class MeasurementForm(BinnedForm, EventsForm):
     """Each analyser file's sphere: `a.Spe=3in, b.Spe=5in`, or `run_*.Spe` with `*` for the name."""
     background: _Files | None = None
     """The background's file or ROOT histogram; for analyser files of spheres, as `signal`."""
+    backgrounds: _Files | None = None
+    """Several histograms or trees of the same ROOT file: `top=h_top, qcd=h_qcd`, or `bkg_*`."""
+    scale_uncertainty: _Scales | None = None
+    """The relative error of each of those, or `free`: one for all, or `top=0.1, qcd=free`."""
     roi: _Region | None = None
     """The first and last analyser channel to sum for a sphere, such as `600-854`."""
     radiation: Radiation | None = None
@@ -204,6 +224,13 @@ class SimulationForm(EventsForm):
     """The same for the measured values."""
     missing_value: Real | Literal["-"] | None = None
     """A number such as -999 that marks a lost event or a fake; `-` if there is none."""
+    variations: _Variations | None = None
+    """The lists that differ at ±1σ: `scale.measured=pt_up, scale.down.measured=pt_down`, or
+    `*.weights=w_*`. Join several dimensions with `+`."""
+    energy_unit: _EnergyUnit | None = None
+    """The unit of the true values."""
+    channel_unit: Name | None = None
+    """The unit of the measured values."""
 
 
 class SpectrumForm(BinnedForm):

@@ -122,7 +122,7 @@ class _Split:
         dense = [each if isinstance(each, np.ndarray) else each.toarray() for each in rivals]
         noise = Noise(1 + left**2 @ lost, [self._parted(each)[1] for each in dense])
         seen = noise.whiten(left * self._real_left)
-        self._covariance = np.linalg.inv(np.eye(seen.shape[1]) + seen.T @ seen)
+        self._covariance = np.asarray(np.linalg.inv(np.eye(seen.shape[1]) + seen.T @ seen), float)
         self._measures = self._covariance @ (noise.weigh(seen) / self._deviations).T
         # As far as the remainders measure a parameter, no prior can deceive, and it is fitted.
         after = self._covariance.diagonal()

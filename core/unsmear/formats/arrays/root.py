@@ -7,15 +7,16 @@ import numpy as np
 
 from unsmear.axes.units import IN_MEV
 from unsmear.formats import event_lists
+from unsmear.formats.arrays.naming import Picks, background_picks, variation_picks
 from unsmear.formats.arrays.root_file import TH1, TH2, TREES, Histogram, HistogramAxis, RootFile
 from unsmear.formats.exposures import are_whole, with_uncertainties
 from unsmear.formats.files import File, shown
-from unsmear.formats.findings import FoundDetector, FoundReading, FoundSpectrum, Notes
+from unsmear.formats.findings import Document, FoundDetector, FoundReading, FoundSpectrum, Notes
 from unsmear.formats.forms import DetectorForm, Form, MeasurementForm, SpectrumForm
 from unsmear.formats.headings import heading
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats, Indices
-from unsmear.foundation.errors import listing
+from unsmear.foundation.errors import InputError, listing
 from unsmear.inputs.origin import STRETCH_PLACES, Origin
 
 # "Events / 10 GeV" names the width of a bin, and is no density.
@@ -25,14 +26,59 @@ _DENSITY = re.compile(
 )
 _RATE = re.compile(r"rate|\bcp[sm]\b|Hz\b|(/|per) ?\(?(s|sec|second|min|h)\b|\bs\W*-1", re.I)
 _HIGH_UNITS = {"GeV", "TeV"}
+_VARIED = ("response", "generated")
 _EXACT = 1e15  # events, for a simulation that does not tell its size
 
 
 def read_response(file: File, form: DetectorForm, notes: Notes) -> FoundDetector:
     source = RootFile(file, notes)
-    histogram = _measured_first(
-        file, source.histogram(source.choose(TH2, form.object)), form, notes
-    )
+    stored = source.histogram(source.choose(TH2, form.object))
+    form = form.model_copy(update={"measured_axis": _measured_axis(file, stored, form, notes)})
+    found = _response(source, stored, form, notes)
+
+    def side_of(picks: Picks) -> Document:
+        if "response" not in picks or max(map(len, picks.values())) > 1:
+            raise InputError("variations", "needs one histogram for each varied response")
+        other = source.histogram(source.choose(TH2, picks["response"][0], "variations"))
+        if not all(map(_same_axis, other.axes, stored.axes)):
+            cause = f"{shown(other.name)} has other bins than {shown(stored.name)}"
+            raise file.error(cause, field="variations")
+        own = form
+        if "generated" in picks:
+            name = source.choose(TH1, picks["generated"][0], "variations")
+            own = form.model_copy(update={"generated": name})
+        return _difference(_response(source.unrecorded(), other, own, Notes()), found)
+
+    names = source.names(TH1 + TH2)
+    found.variations = {
+        name: {**side_of(sides["up"]), "down": side_of(sides["down"]) if "down" in sides else None}
+        for name, sides in variation_picks(file, form.variations, names, _VARIED).items()
+    } or None
+    return found
+
+
+def _same_axis(first: HistogramAxis, second: HistogramAxis) -> bool:
+    same_size = first.edges.shape == second.edges.shape and first.labels == second.labels
+    return same_size and np.allclose(first.edges, second.edges, atol=0)
+
+
+def _difference(varied: FoundDetector, nominal: FoundDetector) -> Document:
+    """Histograms do not tell which events they share, so their difference is taken as exact."""
+    if nominal.origin is None:
+        return {"response": varied.response}
+    (channels, bins), shares = nominal.response.shape, nominal.origin.outside_shares
+    origin = {
+        "outside_shares": (0 if varied.origin is None else varied.origin.outside_shares) - shares,
+        "fake_shares": np.zeros(channels),
+        "noise": np.zeros((channels, bins + 2)),
+    }
+    return {"response": varied.response, "origin": origin}
+
+
+def _response(
+    source: RootFile, stored: Histogram, form: DetectorForm, notes: Notes
+) -> FoundDetector:
+    file, histogram = source.file, stored if form.measured_axis == "x" else _transposed(stored)
     measured, true = histogram.axes
     generated = _generated(source, histogram, form, notes)
     divisors = np.ones(len(true.edges) - 1) if generated is None else generated.values
@@ -57,7 +103,7 @@ def read_response(file: File, form: DetectorForm, notes: Notes) -> FoundDetector
     return replace(found, response=response[rows], channels=names)
 
 
-def _measured_first(file: File, found: Histogram, form: DetectorForm, notes: Notes) -> Histogram:
+def _measured_axis(file: File, found: Histogram, form: DetectorForm, notes: Notes) -> str:
     x, y = (heading(axis.title).side for axis in found.axes)
     if form.measured_axis is None and x == y:
         cause = f"{shown(found.name)} does not say which axis is measured; give 'measured_axis'"
@@ -68,8 +114,10 @@ def _measured_first(file: File, found: Histogram, form: DetectorForm, notes: Not
         raise file.ask("measured_axis", f"{cause}: x or y", ["x", "y"], details)
     measured = form.measured_axis or ("x" if x == "measured" or y == "true" else "y")
     notes.record(file, "measured_axis", measured)
-    if measured == "x":
-        return found
+    return measured
+
+
+def _transposed(found: Histogram) -> Histogram:
     squares = None if found.squared_weights is None else found.squared_weights.T
     return found._replace(
         with_flow=found.with_flow.T, squared_weights=squares, axes=found.axes[::-1]
@@ -207,8 +255,35 @@ def read_measurement(file: File, form: MeasurementForm, notes: Notes) -> FoundRe
     wants_tree = form.events or form.quantity == "events"
     name = source.choose(TREES if wants_tree else TH1 + TREES, form.object)
     if name in source.names(TREES):
-        return event_lists.measurement(file, source.branches(name), form, notes)
-    return _reading(file, source.histogram(name), form, notes)
+        found = event_lists.measurement(file, source.branches(name), form, notes)
+    else:
+        found = _reading(file, source.histogram(name), form, notes)
+    if form.backgrounds:
+        found.further = {"backgrounds": _backgrounds(source, name, form, notes)}
+    return found
+
+
+def _backgrounds(source: RootFile, signal: str, form: MeasurementForm, notes: Notes) -> Document:
+    """Each is what to expect in the measurement: a histogram, or a tree with its branches."""
+    file, scales, found = source.file, form.scale_uncertainty, {}
+    picks = background_picks(file, form.backgrounds or (), source.names(TH1 + TREES))
+    for name in (name for name in scales if name not in picks) if isinstance(scales, dict) else ():
+        cause = f"{shown(name)} is no background; they are {listing(map(shown, picks))}"
+        raise InputError("scale_uncertainty", cause)
+    if scales is not None:
+        notes.record(file, "scale_uncertainty", scales)
+    plain = form.model_copy(update={"quantity": None})
+    for name, wanted in picks.items():
+        if (chosen := source.choose(TH1 + TREES, wanted, "backgrounds")) == signal:
+            raise InputError("backgrounds", f"{shown(chosen)} is the measurement itself")
+        if chosen in source.names(TREES):
+            run = event_lists.measurement(file, source.branches(chosen), plain, notes)
+        else:
+            run = _reading(file, source.histogram(chosen), plain, notes)
+        run.live_time = form.live_time
+        scale = scales.get(name) if isinstance(scales, dict) else scales
+        found[name] = {**run.document(), "scale_uncertainty": scale}
+    return found
 
 
 def read_background(file: File, name: str, form: MeasurementForm, notes: Notes) -> FoundReading:

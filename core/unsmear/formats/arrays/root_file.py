@@ -1,8 +1,9 @@
 """Opening a ROOT file, and taking a histogram or a tree's branches out of it."""
 
+import copy
 import io
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -63,6 +64,12 @@ class RootFile:
             if (size := self._directory.file.fEND) > len(file.content):
                 raise file.error(f"is cut short: it has {len(file.content):,} of {size:,} bytes")
             self._classes: dict[str, str] = self._directory.classnames(cycle=False)
+
+    def unrecorded(self) -> Self:
+        """The same file, for choices that only repeat those already noted."""
+        other = copy.copy(self)
+        other._notes = Notes()
+        return other
 
     def names(self, classes: tuple[str, ...]) -> list[str]:
         return [name for name, own in self._classes.items() if own.startswith(classes)]
