@@ -131,7 +131,7 @@ def test_the_bootstrap_of_a_diagonal_response_has_poisson_errors():
     np.testing.assert_allclose(result.bootstrap_std, 100, rtol=0.05)
     np.testing.assert_allclose(result.ci_high - result.ci_low, 392, rtol=0.07)
     np.testing.assert_allclose(result.correlation, np.eye(6), atol=0.06)
-    np.testing.assert_allclose(np.diag(result.covariance()), result.bootstrap_std**2)
+    np.testing.assert_allclose(np.diag(result.covariance()), result.bootstrap_std**2, 1e-6)
 
 
 def test_rates_are_worth_their_squared_significance():

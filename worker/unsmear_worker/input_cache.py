@@ -38,20 +38,18 @@ def find(digest: str) -> Entry | None:
 
 def keep(value: Input, size: int, budget: int) -> None:
     """Makes room by dropping this process's oldest. If that is not enough, it keeps nothing."""
-    if size > budget:
-        return
-    memory, wanted = Slots("memory for inputs", _SLOTS), math.ceil(size * _SLOTS / budget)
     with _lock:
-        if value.digest in _entries:
+        if not _sweeping.is_set():
+            threading.Thread(target=_sweep, name="input cache", daemon=True).start()
+            _sweeping.set()
+        if size > budget or value.digest in _entries:
             return
+        memory, wanted = Slots("memory for inputs", _SLOTS), math.ceil(size * _SLOTS / budget)
         while len(_entries) >= _MOST_ENTRIES or not (slots := memory.take(wanted)):
             if not _entries:
                 return
             _drop_oldest()
         _entries[value.digest] = Entry(value, size, slots, time.monotonic())
-        if not _sweeping.is_set():
-            threading.Thread(target=_sweep, name="input cache", daemon=True).start()
-            _sweeping.set()
 
 
 def _drop_oldest() -> None:
@@ -59,6 +57,9 @@ def _drop_oldest() -> None:
 
 
 def _sweep() -> None:
+    # Not at the top, since it is slow to load, and the API process keeps no inputs.
+    from unsmear.simulation.identify import forget_binnings
+
     while True:
         time.sleep(IDLE_SECONDS / 10)
         with _lock:
@@ -66,5 +67,6 @@ def _sweep() -> None:
             for _ in range(sum(entry.used_at < stale for entry in _entries.values())):
                 _drop_oldest()
             if not _entries:
+                forget_binnings()
                 _sweeping.clear()
                 return

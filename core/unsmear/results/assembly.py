@@ -16,6 +16,7 @@ from unsmear.likelihood.goodness import Fit
 from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.significance import is_only_background
 from unsmear.results.baseline import baseline_of
+from unsmear.results.covariance_factor import rounded
 from unsmear.results.provenance import provenance_of
 from unsmear.results.result import FittedNuisance, Integral, Result, correlation_of
 
@@ -60,7 +61,7 @@ def assemble(
             "energy_unit": bins.energy_unit,
             "spectrum": spectrum,
             "unit": "" if options.normalize else problem.unit,
-            "normalized": options.normalize,
+            "normalized": options.normalize or None,
             "ci_alpha": options.ci_alpha,
             "unconstrained_bins": unconstrained,
             "baseline": baseline_of(problem),
@@ -114,7 +115,7 @@ def _integrals(
 
 
 def _per_bin(spread: Spread, size: int, upper_limit: bool) -> dict[str, object]:
-    factor, inline = spread.factor, size <= limits.MAX_INLINE_CORRELATION
+    factor, inline = rounded(spread.factor), size <= limits.MAX_INLINE_CORRELATION
     return {
         "ci_low": spread.low[:size] * (not upper_limit),
         "ci_high": spread.high[:size],

@@ -116,7 +116,7 @@ class Result(Frozen):
     """The content of each bin, or its share of the total if `normalized`."""
     unit: str
     """Of `spectrum` and its intervals; empty for shares."""
-    normalized: bool = False
+    normalized: bool | None = None
     """Whether `spectrum` sums to 1. Times the integral `total`, it is the contents again."""
     ci_alpha: float
     """Intervals are at the level 1 − `ci_alpha`."""

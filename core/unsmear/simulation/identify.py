@@ -260,3 +260,9 @@ def _size(measurement: Measurement) -> float:
 
 def _about(path: str, note: Assumption) -> Assumption:
     return note.replace(message=f"{path}: {note.message}") if path else note
+
+
+def forget_binnings() -> None:
+    """Free the memory of the cells and responses that were kept for the next request."""
+    _cached_cells.cache_clear()
+    _identify.cache_clear()
