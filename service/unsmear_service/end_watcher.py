@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,12 +13,14 @@ from unsmear_worker.errors import UnavailableError
 
 _RECHECK_SECONDS = 1.0
 _IDS_IN_A_QUERY = 5000
+_REMEMBERED = 256
 
 
 class EndWatcher:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._waiting: dict[str, set[asyncio.Event]] = {}
+        self._lately_ended: deque[str] = deque(maxlen=_REMEMBERED)
         self._released = False
 
     def start(self) -> None:
@@ -26,11 +29,12 @@ class EndWatcher:
 
     @contextmanager
     def watch(self, name: str) -> Iterator[asyncio.Event]:
-        """Enter this before reading the state, or an end in between would go unheard."""
+        """Enter this before reading the state: of earlier ends, only the latest are known."""
         ended = asyncio.Event()
-        if self._released:
-            ended.set()
         self._waiting.setdefault(name, set()).add(ended)
+        # After enrolling, since the listener's thread remembers first and looks for waiters next.
+        if self._released or name in self._lately_ended:
+            ended.set()
         try:
             yield ended
         finally:
@@ -62,6 +66,7 @@ class EndWatcher:
                 names += self._missed()
             if self._released:
                 return
+            self._lately_ended.extend(names)
             if awaited := [name for name in names if name in self._waiting]:
                 loop.call_soon_threadsafe(self._wake, awaited)
 

@@ -22,7 +22,7 @@ from unsmear_service.submissions import BATCH_SUBMISSIONS, JOB_SUBMISSIONS, Subm
 from unsmear_worker import jobs, schema, uploads
 from unsmear_worker.errors import NotFoundError
 from unsmear_worker.logs import log
-from unsmear_worker.scheduling import Lane, first_lane
+from unsmear_worker.scheduling import Lane, first_lane, refuse_if_too_long
 
 _QUICK_INPUT_BYTES = 2**20
 S = TypeVar("S", bound=Submission)
@@ -48,13 +48,7 @@ class _Planner:
 
     def new_job(self, request: BaseRequest) -> jobs.NewJob:
         task = plan(request.swap_inputs(self._resolve))
-        limit = self._helper.settings.max_estimated_seconds
-        if task.seconds > limit:
-            raise InputError(
-                "options",
-                f"the job would compute for about {task.seconds:,.0f} s, past the limit of "
-                f"{limit:,g} s; ask for fewer replicates, iterations or bins",
-            )
+        refuse_if_too_long(task.seconds, self._helper.settings)
         return jobs.NewJob(
             method=request.method,
             labels=request.labels,

@@ -34,13 +34,17 @@ _CONTENT = {
 }
 
 
-def result_json(
-    database: Database, job_id: str, root_path: str, head: bytes = b"", tail: bytes = b""
-) -> Pieces:
+def job_json(database: Database, job: JobRow, root_path: str) -> Pieces:
+    summary = JobSummary.of(job).model_dump_json().encode()
+    result = result_json(database, job["id"], root_path) if job["status"] == "succeeded" else None
+    return summary.removesuffix(b"}"), b',"result":', *(result or [b"null"]), b"}"
+
+
+def result_json(database: Database, job_id: str, root_path: str) -> Pieces:
     """It was validated when it was made, so it goes out as it is."""
     tree = result_tree(_stored(database, results, job_id))
     tree |= {name: root_path + url for name, url in tree.items() if name.endswith("_url") and url}
-    return head, _json(tree), tail
+    return [_json(tree)]
 
 
 def stored_result(database: Database, job_id: str) -> JobResult:

@@ -21,8 +21,6 @@ class ServiceSettings(Settings):
     """Of a request, before and after decompression."""
     max_json_values: PositiveInt = 60_000_000
     """Numbers in one JSON body. A list, a map or a string counts as several."""
-    max_estimated_seconds: PositiveFloat = 3 * 3600
-    """A job that is expected to compute for longer is refused."""
     max_wait_seconds: PositiveInt = 300
     """The longest that `Prefer: wait` waits."""
     max_stall_seconds: PositiveInt = 75

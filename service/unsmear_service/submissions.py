@@ -57,4 +57,7 @@ def request_of(submission: Submission, **more: Any) -> BaseRequest:
     fields = vars(submission)
     model = METHODS[fields["method"]].request
     given = {name: fields[name] for name in submission.model_fields_set & model.model_fields.keys()}
-    return model.parse(given | more) if more else model.model_construct(**given)
+    if more:
+        return model.parse(given | more)
+    # With its defaults too, of which Pydantic would otherwise make deep copies.
+    return model.model_construct(set(given), **{name: fields[name] for name in model.model_fields})

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import tempfile
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -24,6 +25,7 @@ from unsmear_worker.database import Database
 from unsmear_worker.errors import UnavailableError
 
 _IN_MEMORY_BYTES = 2**18
+_SOON_SECONDS = 0.25
 _WAIT = re.compile(r'wait\s*=\s*"?([0-9]+(?:\.[0-9]+)?)', re.IGNORECASE)
 T = TypeVar("T")
 
@@ -90,23 +92,32 @@ async def read_when_ended(
     seconds: float,
     read: Callable[[], T],
     has_ended: Callable[[T], bool],
+    is_new: bool = False,
 ) -> T:
     """Read a job or batch once it has ended, or after ``seconds`` whatever its state."""
 
-    def read_again() -> T:
+    def read_for_caller() -> T:
         caller.confirm_key()
         return read()
 
+    began = time.monotonic()
     with caller.context.watcher.watch(name) as ended:
-        state = await asyncio.to_thread(read)
+        if is_new and seconds:  # Most jobs end soon, and are then read only once.
+            await _until(ended, min(seconds, _SOON_SECONDS))
+        state = await asyncio.to_thread(read_for_caller if seconds else read)
         if has_ended(state) or not seconds:
             return state
-        with suppress(TimeoutError):
-            await asyncio.wait_for(ended.wait(), seconds)
+        await _until(ended, began + seconds - time.monotonic())
     # What was stored must not be answered with a 503 because the database has left since.
     with suppress(UnavailableError):
-        return await asyncio.to_thread(read_again)
+        return await asyncio.to_thread(read_for_caller)
     return state
+
+
+async def _until(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def wake_workers(context: Context, receipt: Receipt) -> None:
@@ -146,7 +157,11 @@ async def received(request: Request, limit: int) -> AsyncIterator[tuple[Body, in
 async def _pieces(request: Request, patience: float) -> AsyncIterator[bytes]:
     stream = request.stream()
     try:
-        while piece := await asyncio.wait_for(anext(stream, b""), patience):
+        while True:
+            async with asyncio.timeout(patience):
+                piece = await anext(stream, None)
+            if piece is None:
+                return
             yield piece
     except TimeoutError:
         raise ApiError("stalled", f"nothing more of it came for {patience:g} s") from None

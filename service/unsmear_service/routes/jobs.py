@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -50,9 +50,9 @@ async def submit_job(
     assert receipt is not None
     common.wake_workers(context, receipt)
     seconds = common.wait_seconds(context, prefer)
-    job = await _job(caller, receipt.id, seconds)
-    status = 200 if _has_ended(job) and (seconds or not receipt.lanes) else 202
-    return await _job_response(caller, job, status, Location=f"/v1/jobs/{receipt.id}")
+    answer = await _answer(caller, receipt.id, seconds, is_new=bool(receipt.lanes))
+    status = 200 if _has_ended(answer.job) and (seconds or not receipt.lanes) else 202
+    return await _response(caller, answer, status, Location=f"/v1/jobs/{receipt.id}")
 
 
 @router.get("", response_model=views.Page[views.JobSummary])
@@ -67,8 +67,8 @@ async def list_jobs(caller: Reader, wanted: Annotated[listing.JobFilter, Query()
 @router.get("/{id}", response_model=views.Job)
 async def get_job(caller: Reader, id: Id, prefer: Prefer = None) -> Response:
     """The job in any state, with its result once it has succeeded."""
-    job = await _job(caller, id, common.wait_seconds(caller.context, prefer))
-    return await _job_response(caller, job)
+    seconds = common.wait_seconds(caller.context, prefer)
+    return await _response(caller, await _answer(caller, id, seconds))
 
 
 @router.get("/{id}/result", response_model=AnyResult, responses={200: {"content": _FILES}})
@@ -119,7 +119,7 @@ async def cancel_job(caller: Submitter, id: Id) -> Response:
     """Stop a job. One that has ended stays as it is."""
     database = caller.context.database
     await asyncio.to_thread(jobs.cancel, database, caller.project, schema.jobs.c.id == id)
-    return await _job_response(caller, await _job(caller, id))
+    return await _response(caller, await _answer(caller, id))
 
 
 @router.delete("/{id}", status_code=204)
@@ -159,12 +159,27 @@ async def _succeeded(caller: Caller, job_id: str) -> JobRow:
     return job
 
 
-async def _job_response(caller: Caller, job: JobRow, status: int = 200, **headers: str) -> Response:
-    head = views.JobSummary.of(job).model_dump_json().encode().removesuffix(b"}") + b',"result":'
-    if job["status"] == "succeeded":
-        pieces = partial(
-            outputs.result_json, job_id=job["id"], root_path=caller.root_path, head=head, tail=b"}"
-        )
-        return await common.stored_json(caller, pieces, status, headers, _is_small(job))
-    retry = {} if _has_ended(job) else {"Retry-After": "1"}
-    return json_response(head + b"null}", status, headers | retry)
+class _Answer(NamedTuple):
+    job: JobRow
+    content: bytes | None
+    """Its JSON, unless its result is so large that a helper must write that."""
+
+
+async def _answer(caller: Caller, job_id: str, seconds: float = 0, is_new: bool = False) -> _Answer:
+    def read() -> _Answer:
+        job = listing.find_job(database, caller.project, job_id)
+        pieces = outputs.job_json(database, job, caller.root_path) if _is_small(job) else None
+        return _Answer(job, None if pieces is None else b"".join(pieces))
+
+    database = caller.context.database
+    return await common.read_when_ended(
+        caller, job_id, seconds, read, lambda answer: _has_ended(answer.job), is_new
+    )
+
+
+async def _response(caller: Caller, answer: _Answer, status: int = 200, **headers: str) -> Response:
+    if answer.content is None:
+        pieces = partial(outputs.job_json, job=answer.job, root_path=caller.root_path)
+        return await common.stored_json(caller, pieces, status, headers)
+    retry = {} if _has_ended(answer.job) else {"Retry-After": "1"}
+    return json_response(answer.content, status, headers | retry)
