@@ -3,20 +3,18 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Annotated, get_args
 
 from aiolimiter import AsyncLimiter
-from fastapi import Depends, Request, Security
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Request, Security
+from fastapi.security import HTTPBearer
 
 from unsmear_service.accounts import Role, find_caller, hash_of
 from unsmear_service.api_errors import ApiError
 from unsmear_service.context import Context
 
-_BEARER = HTTPBearer(auto_error=False, scheme_name="key", description="A project's API key.")
 _ROLES = get_args(Role)
 _BURST_SECONDS = 10
 _AT_ONCE_SECONDS = 0.01
@@ -41,7 +39,7 @@ class Caller:
         return time.monotonic() - self.known_at > _AT_ONCE_SECONDS
 
     def confirm_key(self) -> None:
-        """This reads the database, so it belongs in a thread."""
+        """This reads the database."""
         if self.has_waited:
             find_caller(self.context.database, self.key_hash)
 
@@ -63,26 +61,28 @@ async def _limit_rate(project: str, per_second: float) -> None:
     await bucket.acquire()
 
 
-def _with_role(least: Role) -> Callable[..., Awaitable[Caller]]:
-    async def identify(
-        request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Security(_BEARER)]
-    ) -> Caller:
+class _WithRole(HTTPBearer):
+    """A dependency that gives the caller, and that the OpenAPI document shows as the key."""
+
+    def __init__(self, least: Role) -> None:
+        super().__init__(auto_error=False, scheme_name="key", description="A project's API key.")
+        self._least = least
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         context: Context = request.app.state.context
-        if given is None:
+        if (given := await super().__call__(request)) is None:
             raise ApiError("unauthorized", "send 'Authorization: Bearer KEY'")
         key_hash = request.state.call.key_hash = hash_of(given.credentials)
-        key = await asyncio.to_thread(find_caller, context.database, key_hash)
+        key = await context.look_up(find_caller, context.database, key_hash)
         request.state.logged.update(project=key["project"], key_id=key["id"])
         rate = key["max_requests_per_second"] or context.settings.max_requests_per_second
         await _limit_rate(key["project"], rate)
-        if _ROLES.index(key["role"]) < _ROLES.index(least):
-            raise ApiError("forbidden", f"this needs the role '{least}', not '{key['role']}'")
+        if _ROLES.index(key["role"]) < _ROLES.index(self._least):
+            raise ApiError("forbidden", f"this needs the role '{self._least}', not '{key['role']}'")
         holder = key["project"], key["role"], key["server_admin"]
         caller = Caller(context, key["id"], key_hash, *holder, request.scope["root_path"])
         request.state.caller = caller
         return caller
-
-    return identify
 
 
 async def end_calls_of_revoked_keys(context: Context) -> bool:
@@ -99,6 +99,6 @@ async def end_calls_of_revoked_keys(context: Context) -> bool:
     return False
 
 
-Reader = Annotated[Caller, Depends(_with_role("read"))]
-Submitter = Annotated[Caller, Depends(_with_role("submit"))]
-Admin = Annotated[Caller, Depends(_with_role("admin"))]
+Reader = Annotated[Caller, Security(_WithRole("read"))]
+Submitter = Annotated[Caller, Security(_WithRole("submit"))]
+Admin = Annotated[Caller, Security(_WithRole("admin"))]

@@ -104,13 +104,13 @@ async def read_when_ended(
     with caller.context.watcher.watch(name) as ended:
         if is_new and seconds:  # Most jobs end soon, and are then read only once.
             await _until(ended, min(seconds, _SOON_SECONDS))
-        state = await asyncio.to_thread(read_for_caller if seconds else read)
+        state = await caller.context.look_up(read_for_caller if seconds else read)
         if has_ended(state) or not seconds:
             return state
         await _until(ended, began + seconds - time.monotonic())
     # What was stored must not be answered with a 503 because the database has left since.
     with suppress(UnavailableError):
-        return await asyncio.to_thread(read_for_caller)
+        return await caller.context.look_up(read_for_caller)
     return state
 
 
@@ -148,7 +148,7 @@ async def received(request: Request, limit: int) -> AsyncIterator[tuple[Body, in
         if file:
             await asyncio.to_thread(_spill, stack, file, pending)
         if caller.has_waited:
-            await asyncio.to_thread(caller.confirm_key)
+            await caller.context.look_up(caller.confirm_key)
         content = None if file else bytes(pending)
         body = Body(content, request.headers.get("content-type", ""), encoding == "gzip")
         yield body, file.fileno() if file else None
