@@ -13,7 +13,7 @@ from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Input
 from unsmear.inputs.reference_fields import REFERENCE_FIELDS, reference_field
 from unsmear.inputs.request import INPUT_MODELS, BaseRequest, InputKind
-from unsmear.inputs.sphere_sets import SPHERE_SETS
+from unsmear.inputs.sphere_sets import SPHERE_SETS, sphere_set
 from unsmear.methods.registry import choose, plan
 from unsmear_service.bodies import Body, read_form, read_json, read_model
 from unsmear_service.callbacks import check_url
@@ -22,9 +22,11 @@ from unsmear_service.submissions import BATCH_SUBMISSIONS, JOB_SUBMISSIONS, Subm
 from unsmear_worker import jobs, schema, uploads
 from unsmear_worker.errors import NotFoundError
 from unsmear_worker.logs import log
-from unsmear_worker.scheduling import Lane, first_lane, refuse_if_too_long
+from unsmear_worker.scheduling import SHORT_SECONDS, Lane, first_lane, lane_for, refuse_if_too_long
 
 _QUICK_INPUT_BYTES = 2**20
+_CHEAP_BINNING_SECONDS = 0.1
+_BINNING_SECONDS_IN_A_CALL = 1.0
 S = TypeVar("S", bound=Submission)
 
 
@@ -40,29 +42,48 @@ class _NotQuickError(Exception):
 
 
 class _Planner:
+    """Plans a job in full, and so finds all its faults, unless that means much binning."""
+
     def __init__(self, helper: HelperContext, project: str, *, quick: bool = False) -> None:
         self._helper = helper
         self._project = project
         self._quick = quick
+        self._binning_allowance = _BINNING_SECONDS_IN_A_CALL
         self._found: dict[tuple[InputKind, str], Input] = {}
 
-    def new_job(self, request: BaseRequest) -> jobs.NewJob:
-        task = plan(request.swap_inputs(self._resolve))
-        refuse_if_too_long(task.seconds, self._helper.settings)
+    def new_job(self, request: BaseRequest, *, in_batch: bool = False) -> jobs.NewJob:
+        request = request.swap_inputs(self._resolve)
+        measurement = getattr(request, "measurement", None)
+        if in_batch and measurement is not None and measurement.labels:
+            request = request.replace(labels=request.labels | measurement.labels)
+        binning = 0.0 if self._quick else _check_binning(request)
+        planned = binning <= min(_CHEAP_BINNING_SECONDS, self._binning_allowance)
+        if planned:
+            self._binning_allowance -= binning
+            task = plan(request)
+            request, seconds, lane = task.request, float(task.seconds), first_lane(task)
+        else:
+            request.input_notes()
+            seconds = binning + SHORT_SECONDS  # Of the unfolding, nothing is known yet.
+            lane = lane_for(seconds)
+        refuse_if_too_long(seconds, self._helper.settings)
         return jobs.NewJob(
             method=request.method,
             labels=request.labels,
-            measurement_name=getattr(getattr(task.request, "measurement", None), "name", None),
-            request=self._helper.inputs.pack_request(task.request),
-            seconds=float(task.seconds),
-            lane=first_lane(task),
+            measurement_name=measurement and measurement.name,
+            request=self._helper.inputs.pack_request(request),
+            seconds=seconds,
+            lane=lane,
+            planned=planned,
         )
 
     def _resolve(self, kind: InputKind, value: str | Input) -> str | Input:
         if self._quick and kind == "simulation":
-            raise _NotQuickError  # Planning clusters its events, which even for few takes long.
-        if not isinstance(value, str) or (kind == "detector" and value in SPHERE_SETS):
+            raise _NotQuickError  # Even the check passes over its events.
+        if not isinstance(value, str):
             return value
+        if kind == "detector" and value in SPHERE_SETS:
+            return sphere_set(value)
         if kind == "spectrum" and (field := reference_field(value)) is not None:
             return field
         if (kind, value) not in self._found:
@@ -78,6 +99,13 @@ class _Planner:
                 hint = f"; built in are {', '.join(names)}" if names else ""
                 raise InputError("", f"this project has no {kind} '{value}'{hint}") from None
         return self._found[kind, value]
+
+
+def _check_binning(request: BaseRequest) -> float:
+    """The API's own process imports this module too, and has no use for the clustering."""
+    from unsmear.simulation.identify import check_simulations
+
+    return check_simulations(request)
 
 
 def submit_job(
@@ -107,7 +135,8 @@ def submit_batch(helper: HelperContext, project: str, body: Body, key: str | Non
     members = []
     for index, measurement in enumerate(submission.measurements):
         try:
-            members.append(planner.new_job(shared.model_copy(update={"measurement": measurement})))
+            request = shared.model_copy(update={"measurement": measurement})
+            members.append(planner.new_job(request, in_batch=True))
         except InputError as error:
             field = re.sub(r"^measurement\b", f"measurements.{index}", error.field)
             where = f" (with measurements.{index})" * (field == error.field and index > 0)

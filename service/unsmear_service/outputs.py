@@ -1,6 +1,7 @@
 """What a job has stored, in the forms that callers ask for."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -12,6 +13,7 @@ from unsmear import exports
 from unsmear.foundation.arrays import Floats
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.packing import unpack
+from unsmear.methods.registry import plan
 from unsmear.results.presentation import present
 from unsmear.results.presentation.overlay import overlay
 from unsmear.results.result import JobResult, Result, correlation_of
@@ -22,12 +24,13 @@ from unsmear_worker.database import Database
 from unsmear_worker.input_store import InputCache
 from unsmear_worker.jobs import JobRow
 from unsmear_worker.records import open_result, result_tree
-from unsmear_worker.schema import requests, results
+from unsmear_worker.schema import requests, results, steps
 
 Pieces = Iterable[bytes]
 """One JSON document."""
 _BAND_ROWS = 256
 _BLOCK_BYTES = 2**19
+_PLAN_STEP = select(steps.c.kind).filter_by(job_id=bindparam("job"), kind="plan")
 _CONTENT = {
     table: select(table.c.content).where(table.c.job_id == bindparam("job"))
     for table in (requests, results)
@@ -101,7 +104,11 @@ def _matrix(bands: Iterable[Floats]) -> Pieces:
 
 
 def resolved_request(database: Database, project: str, job_id: str) -> Pieces:
+    awaits_plan = database.row(_PLAN_STEP, job=job_id)
     request = InputCache(database).open_request(project, _stored(database, requests, job_id))
+    if awaits_plan:
+        with suppress(InputError):  # The job is about to fail, and will then say why.
+            return [plan(request).request.to_json()]
     # Options that are newer than the job had no part in it.
     return [_json(request.model_dump(exclude_unset=True))]
 

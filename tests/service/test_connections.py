@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from tests.servers import Server, wait_until
+from tests.servers import Server, is_alive, wait_until
 from tests.service.calls import (
     WAIT,
     cancel,
@@ -183,3 +183,21 @@ def test_every_prefer_line_counts_and_the_first_wait_holds(server, lines, waits)
         "/v1/jobs", json=sphere_job(), headers=[("Prefer", line) for line in lines]
     )
     assert answer.status_code == (200 if waits else 202)
+
+
+def test_a_helpers_work_stops_when_its_caller_has_gone(impatient):
+    def busiest():
+        return max(family, key=lambda process: sum(process.cpu_times()[:2]) - before[process])
+
+    wait_until(lambda: impatient.has_logged("warm"))
+    http, family = impatient.new_project(), impatient.family()[2:]
+    before = {process: sum(process.cpu_times()[:2]) for process in family}
+    detector, measurement = smearing(400, 400)
+    batch = {"method": "mlem-bs", "detector": detector, "measurements": [measurement] * 1000}
+    key = http.headers["authorization"].removeprefix("Bearer ")
+    with begin(impatient, "POST /v1/batches", key, json.dumps(batch).encode()):
+        wait_until(lambda: sum(busiest().cpu_times()[:2]) - before[busiest()] > 0.15)
+        helper = busiest()
+    wait_until(lambda: not is_alive(helper), 10, "the end of the helper")
+    assert read(http, "/v1/jobs")["items"] == []
+    run(http, sphere_job())

@@ -90,6 +90,8 @@ class UnfoldingRequest(BaseRequest, Pair):
     """Those of every unfolding method, and those of this one."""
 
     fits_lost_events: ClassVar[bool] = False
+    needs_one_dimension: ClassVar[bool] = False
+    """A simulation in several is then refused before its events are binned."""
 
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
@@ -114,6 +116,10 @@ class UnfoldingRequest(BaseRequest, Pair):
         for path, pair in self.pairs():
             _require_same_particle(self.options.initial_spectrum, pair.detector)
             measurement, simulation = pair.measurement, pair.simulation
+            dimensions = simulation.truth[0].size if isinstance(simulation, Simulation) else 1
+            if self.needs_one_dimension and dimensions > 1:
+                cause = f"'{self.method}' needs one true dimension; use 'entropy-mise'"
+                raise InputError("method", cause)
             if not isinstance(measurement, Measurement):
                 continue
             place = f"{path}.measurement".lstrip(".")

@@ -73,6 +73,8 @@ class MlemRequest(UnfoldingRequest):
     method: Literal["mlem-bs"]
     options: MlemOptions = MlemOptions()
 
+    needs_one_dimension = True
+
 
 class Candidate(Frozen):
     """One pair of settings that the scan tried."""
