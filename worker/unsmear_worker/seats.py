@@ -7,6 +7,7 @@ and however wrong its estimates are, a worker is left for the others.
 
 import secrets
 import threading
+from itertools import islice
 
 from unsmear_worker.slots import Held, Slots
 
@@ -40,6 +41,13 @@ class Seats:
     def general(self) -> Seat | None:
         held = self._general.take()
         return Seat(held) if held else None
+
+    def idle(self, most: int) -> int:
+        """How many general seats are free at this moment. They stay free for any step to take."""
+        taken = list(islice(iter(self._general.take, None), most))
+        for held in taken:
+            held.release()
+        return len(taken)
 
     def extra(self, project: str) -> Seat | None:
         held = Slots(f"{self._general.name} of {project}", 1).take()

@@ -13,6 +13,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal
 
+from unsmear.foundation.cores import idle_cores
 from unsmear_worker import recovery
 from unsmear_worker.broker import QUEUE, TASK, Waker, celery_app
 from unsmear_worker.claims import Claim, ClaimLostError, claim_next
@@ -105,6 +106,7 @@ class Worker:
     def _run(self, claim: Claim) -> None:
         # The last resort against code that never lets the heartbeat's thread run.
         signal.alarm(math.ceil(min(self._settings.job_time_limit + 60, 2**30)))
+        idle_cores.set(self._seats.idle)
         self._current = RunningStep(claim)
         self._runner.run(self._current)
         self._current = None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unsmear.foundation.arrays import Floats, Indices
+from unsmear.foundation.cores import for_each
 from unsmear.methods.mlem import kernel
 from unsmear.methods.mlem.kernel import Blocks, Lanes, Rules
 from unsmear.methods.mlem.models import StopReason
@@ -115,10 +116,16 @@ def solve(
         history=np.empty((rules.max_iterations + 1 if keep_history else 0, total)),
     )
     width = _MOST_LANES if together else 1
-    for first in range(0, total, width):
+    done = np.zeros(total)
+
+    def run(first: int) -> None:
         members = np.arange(first, min(first + width, total))
         for part in _run_group(blocks, rules, everything, members, together):
-            report((first + part * len(members)) / total)
+            done[members] = part
+            report(float(done.mean()))
+        done[members] = 1
+
+    for_each(run, range(0, total, width))
     return Solutions(
         everything.best.T.astype(np.float64) * scale,
         everything.best_score,
