@@ -71,6 +71,9 @@ class Result:
     unconstrained_bins: list[int] = field(repr=False)
     fit: Fit = field(repr=False)
     integrals: dict[str, Integral] = field(repr=False)
+    groups: dict[str, dict[str, Integral]] = field(repr=False)
+    """For each of the option ``energy_groups``, its integrals."""
+    cross_checks: Json = field(repr=False)
     diagnostics: Json = field(repr=False)
     assumptions: list[Assumption] = field(repr=False)
     provenance: Json = field(repr=False)
@@ -84,6 +87,14 @@ class Result:
             job_id=job_id,
             fit=_from_fields(Fit, tree["fit"]),
             integrals=_integrals(tree),
+            groups={
+                name: _integrals({"integrals": group})
+                for name, group in (tree.get("groups") or {}).items()
+            },
+            cross_checks={
+                method: _with_arrays(check) | {"integrals": _integrals(check)}
+                for method, check in (tree.get("cross_checks") or {}).items()
+            },
             diagnostics=_with_arrays(tree["diagnostics"]),
         )
 
@@ -118,9 +129,21 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Refusal:
+    """A survey's position for which no job could be made."""
+
+    index: int
+    name: str | None
+    labels: dict[str, str]
+    error: str
+
+
+@dataclass(frozen=True)
 class BatchRow:
+    index: int
     job_id: str
     name: str | None
+    labels: dict[str, str]
     status: Status
     verdict: Verdict | None
     error: str | None
@@ -134,14 +157,18 @@ class Batch:
     rows: list[BatchRow] = field(repr=False)
     """One for each measurement, in their order."""
     raw: Json = field(repr=False)
+    name: str | None = None
+    """The survey's."""
+    refused: Sequence[Refusal] = ()
 
     @classmethod
     def from_json(cls, tree: Json) -> Self:
+        refused = [_from_fields(Refusal, item) for item in tree.get("refused", ())]
         rows = [
             _from_fields(BatchRow, item, error=_error_detail(item), integrals=_integrals(item))
             for item in tree["items"]
         ]
-        return cls(tree["id"], tree["status"] == "ended", rows, tree)
+        return cls(tree["id"], tree["status"] == "ended", rows, tree, tree.get("name"), refused)
 
 
 def _error_detail(tree: Json) -> str | None:
@@ -149,7 +176,8 @@ def _error_detail(tree: Json) -> str | None:
 
 
 def _integrals(tree: Json) -> dict[str, Integral]:
-    return {name: _from_fields(Integral, item) for name, item in tree["integrals"].items()}
+    items = (tree.get("integrals") or {}).items()
+    return {name: _from_fields(Integral, item) for name, item in items}
 
 
 def _from_fields(cls: type[_T], tree: Json, **known: Any) -> _T:

@@ -6,7 +6,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -21,6 +20,7 @@ from unsmear_client.encoding import (
     as_event_file,
     form_fields,
     input_fields,
+    named_contents,
     request_fields,
     to_json,
 )
@@ -38,7 +38,7 @@ _COLLECTIONS = {
     "spectrum": "spectra",
 }
 _REQUEST_FIELDS = (
-    *("method", "detector", "simulation", "measurement", "measurements", "inputs"),
+    *("method", "detector", "simulation", "measurement", "measurements", "inputs", "survey"),
     *("labels", "expires_after", "callback_url"),
 )
 _JSON = {"Content-Type": "application/json"}
@@ -116,22 +116,48 @@ class Client:
 
     def submit_batch(
         self,
-        detector: Source,
-        measurements: Iterable[Source],
+        detector: Source = None,
+        measurements: Iterable[Source] | None = None,
         *,
+        survey: Source = None,
         idempotency_key: str | None = None,
         **request: Any,
     ) -> Batch:
-        """Start a job for each measurement. The other keywords are those of ``submit``."""
-        body = _request(detector=detector, measurements=measurements, **request)
+        """Start a job for each measurement, or for each usable position of a ``survey``.
+
+        The other keywords are those of ``submit``.
+        """
+        body = _request(detector=detector, measurements=measurements, survey=survey, **request)
         return Batch.from_json(self._post("batches", body, idempotency_key, 0))
 
-    def wait_batch(self, batch: Batch | str, *, timeout: float | None = None) -> Batch:
+    def read_survey(self, *files: File, **fields: Any) -> Json:
+        """The positions in some files or a folder, for ``submit_batch``. Nothing is stored."""
+        return self._send_files("surveys", files, fields)
+
+    def read_weighting_curves(self, file: File, **fields: Any) -> Json:
+        """The curves in a table, for the option ``weighting_curves``."""
+        curves: Json = self._send_files("weighting-curves", [file], fields)["weighting_curves"]
+        return curves
+
+    def summary(self, batch: Batch | str, format: str) -> bytes:
+        """The summary of a batch that has ended, as `csv`, `xlsx`, `pdf` or `json`."""
+        path = _path("batches", batch, "summary")
+        return self._transport.send("GET", path, params={"format": format}).content
+
+    def cancel_batch(self, batch: Batch | str) -> Batch:
+        return Batch.from_json(self._transport.json("POST", _path("batches", batch, "cancel")))
+
+    def wait_batch(
+        self, batch: Batch | str, *, timeout: float | None = None, progress: Progress | None = None
+    ) -> Batch:
         """The batch once all its jobs have ended, with each one's verdict and integrals."""
         deadline = _deadline(timeout)
         while not (isinstance(batch, Batch) and batch.ended):
-            path, wait = _path("batches", batch), _next_wait(deadline, None)
+            path, wait = _path("batches", batch), _next_wait(deadline, progress)
             batch = Batch.from_json(self._transport.json("GET", path, wait=wait))
+            if progress is not None:
+                done = sum(row.status not in {"queued", "running"} for row in batch.rows)
+                progress(done / max(len(batch.rows), 1), f"{done} of {len(batch.rows)}")
             if not batch.ended and time.monotonic() >= deadline:
                 raise WaitTimeoutError(batch.id, "is still running")
         return batch
@@ -223,6 +249,14 @@ class Client:
                     return
                 time.sleep(poll_seconds)
 
+    def laboratory(self, **changes: str | None) -> Json:
+        """The `name` and `address` on the project's reports, which an administrator may change."""
+        path = _path("projects", self._transport.json("GET", "me")["project"])
+        body = to_json({f"laboratory_{part}": text for part, text in changes.items()})
+        call: Json = {"content": body, "headers": _JSON} if changes else {}
+        project = self._transport.json("PATCH" if changes else "GET", path, **call)
+        return {part: project[f"laboratory_{part}"] for part in ("name", "address")}
+
     def store(self, kind: InputKind, source: Source) -> Json:
         """Store an input. The answer is what the server understood, with its ``id``."""
         fields = input_fields(kind, source)
@@ -233,9 +267,7 @@ class Client:
 
     def upload(self, kind: InputKind, /, *files: File, **fields: Any) -> Json:
         """Store an input from files. Keywords are form fields, for what the files do not say."""
-        named = (f if isinstance(f, tuple) else (Path(f).name, Path(f).read_bytes()) for f in files)
-        form = {"files": [("file", file) for file in named], "data": form_fields(fields)}
-        return self._transport.json("POST", _COLLECTIONS[kind], **form)
+        return self._send_files(_COLLECTIONS[kind], files, fields)
 
     def stored(self, kind: InputKind) -> Iterator[Json]:
         return self._items(_COLLECTIONS[kind], {})
@@ -259,6 +291,10 @@ class Client:
             with suppress(ClientError):
                 for kind, id in made:
                     self.delete_stored(kind, id)
+
+    def _send_files(self, path: str, files: Sequence[File], fields: Mapping[str, Any]) -> Json:
+        parts = [("file", part) for file in files for part in named_contents(file)]
+        return self._transport.json("POST", path, files=parts, data=form_fields(fields))
 
     def _post(self, path: str, request: Mapping[str, Any], key: str | None, wait: int) -> Json:
         headers = _JSON | {"Idempotency-Key": key or str(uuid.uuid4())}

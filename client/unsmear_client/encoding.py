@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +17,7 @@ InputKind = Literal["detector", "measurement", "simulation", "spectrum"]
 Source = Any
 """An id, a built-in name, a mapping of the API's fields, an array or a histogram."""
 File = str | os.PathLike[str] | tuple[str, bytes]
-"""A path, or a name and the content."""
+"""A path of a file or a folder, or a name and the content."""
 Upload = Callable[[InputKind, Sequence[File], Mapping[str, Any]], str]
 """Takes files and form fields, and gives the id under which they were stored."""
 
@@ -74,6 +75,25 @@ def _as_json_value(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError
+
+
+def named_contents(file: File) -> list[tuple[str, bytes]]:
+    """A folder gives the files in it, at any depth, under their paths from that folder on."""
+    if isinstance(file, tuple):
+        return [file]
+    path = Path(os.path.abspath(file))  # noqa: PTH100
+    paths = files_below(path) if path.is_dir() else [path]
+    return [(each.relative_to(path.parent).as_posix(), each.read_bytes()) for each in paths]
+
+
+def files_below(folder: Path) -> list[Path]:
+    found = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [path for path in found if not any(map(is_hidden, path.relative_to(folder).parts))]
+
+
+def is_hidden(name: str) -> bool:
+    """Excel keeps a ``~$`` file beside a workbook that is open."""
+    return name.startswith((".", "~$")) or name.lower() in {"thumbs.db", "desktop.ini"}
 
 
 def form_fields(fields: Mapping[str, Any]) -> dict[str, str]:

@@ -9,5 +9,6 @@ from .library import identify as identify
 from .library import run as run
 from .library import unfold as unfold
 from .results.result import Result as Result
+from .surveys import unfold_survey as unfold_survey
 
 __version__: str

@@ -18,7 +18,7 @@ from unsmear_service import middleware, openapi, web
 from unsmear_service.callbacks import CallbackSender
 from unsmear_service.context import Context
 from unsmear_service.helpers import ping
-from unsmear_service.routes import batches, jobs, operations, projects, uploads
+from unsmear_service.routes import batches, jobs, operations, projects, surveys, uploads
 from unsmear_service.routes.access import end_calls_of_revoked_keys
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.logs import log
@@ -47,7 +47,12 @@ def create_app(context: Context) -> FastAPI:
     app.add_middleware(middleware.RequestMiddleware, context=context)
     for error in (HTTPException, RequestValidationError):
         app.add_exception_handler(error, middleware.handle)
-    resources = [jobs.router, batches.router, *map(uploads.router_for, uploads.PLURALS)]
+    resources = [
+        jobs.router,
+        batches.router,
+        surveys.router,
+        *map(uploads.router_for, uploads.PLURALS),
+    ]
     for router in (*resources, projects.router, operations.router):
         app.include_router(router)
     # Ahead of the framework's route, which would build the document on the event loop.

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import orjson
@@ -14,7 +14,9 @@ from unsmear.foundation.models import Input
 from unsmear.inputs.reference_fields import REFERENCE_FIELDS, reference_field
 from unsmear.inputs.request import INPUT_MODELS, BaseRequest, InputKind
 from unsmear.inputs.sphere_sets import SPHERE_SETS, sphere_set
+from unsmear.inputs.survey import Refusal
 from unsmear.methods.registry import choose, plan
+from unsmear_service.batch_table import survey_record
 from unsmear_service.bodies import Body, read_form, read_json, read_model
 from unsmear_service.callbacks import check_url
 from unsmear_service.helpers import HelperContext
@@ -131,12 +133,21 @@ def submit_batch(helper: HelperContext, project: str, body: Body, key: str | Non
     if earlier:
         return Receipt(earlier, [])
     planner = _Planner(helper, project)
-    shared = request_of(submission, measurement=submission.measurements[0])
-    members = []
-    for index, measurement in enumerate(submission.measurements):
+    shared = request_of(submission, measurement="each in turn")
+
+    def job_for(measurement: str | Input) -> jobs.NewJob:
+        return planner.new_job(
+            shared.model_copy(update={"measurement": measurement}), in_batch=True
+        )
+
+    members: list[jobs.NewJob] = []
+    if survey := submission.survey:
+        planned = survey.planned(job_for)
+        members = [job for job in planned if not isinstance(job, Refusal)]
+        options = replace(options, survey=survey_record(survey.name, shared.labels, planned))
+    for index, measurement in enumerate(submission.measurements or ()):
         try:
-            request = shared.model_copy(update={"measurement": measurement})
-            members.append(planner.new_job(request, in_batch=True))
+            members.append(job_for(measurement))
         except InputError as error:
             field = re.sub(r"^measurement\b", f"measurements.{index}", error.field)
             where = f" (with measurements.{index})" * (field == error.field and index > 0)

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from unsmear.formats import FORMS
+from unsmear.formats.forms import CurveForm, SurveyForm
 from unsmear.inputs.request import INPUT_MODELS
 from unsmear_service import api_errors, submissions
 from unsmear_service.accounts import NewKey, NewProject, ProjectSettings
@@ -23,6 +24,11 @@ _BODIES: dict[str, list[type[BaseModel]]] = {
     "limits": [ProjectSettings],
     "key": [NewKey],
     **{kind: [model] for kind, model in INPUT_MODELS.items()},
+}
+_FORMS: dict[str, type[BaseModel]] = {
+    **{kind: FORMS[kind] for kind in FORMS},
+    "survey": SurveyForm,
+    "curves": CurveForm,
 }
 _FILES = {"type": "array", "minItems": 1, "items": {"type": "string", "format": "binary"}}
 _REFERENCE = "#/components/schemas/{model}"
@@ -42,7 +48,7 @@ def document(app: FastAPI) -> str:
         routes=app.routes,
         separate_input_output_schemas=False,
     )
-    models: list[Any] = [api_errors.ProblemDocument, *FORMS.values(), *chain(*_BODIES.values())]
+    models: list[Any] = [api_errors.ProblemDocument, *_FORMS.values(), *chain(*_BODIES.values())]
     _, declared = models_json_schema(
         [(model, "validation") for model in models], ref_template=_REFERENCE
     )
@@ -68,10 +74,12 @@ def _fill_in(operation: dict[str, Any], schemas: dict[str, Any]) -> None:
     if name := operation["responses"].get("200", {}).pop("x-body", None):
         operation["responses"]["200"]["content"] = {"application/json": {"schema": _schema(name)}}
     if name := operation.get("requestBody", {}).get("x-body"):
-        examples = {title: {"value": value} for title, value in EXAMPLES[name].items()}
-        content = {"application/json": {"schema": _schema(name), "examples": examples}}
-        if name in FORMS:
-            form = schemas[FORMS[name].__name__]
+        content = {}
+        if name in _BODIES:
+            examples = {title: {"value": value} for title, value in EXAMPLES[name].items()}
+            content["application/json"] = {"schema": _schema(name), "examples": examples}
+        if name in _FORMS:
+            form = schemas[_FORMS[name].__name__]
             with_files = form | {
                 "properties": {"file": _FILES, **form["properties"]},
                 "required": ["file", *form.get("required", [])],

@@ -56,7 +56,7 @@ def stored_result(database: Database, job_id: str) -> JobResult:
 
 def export(helper: HelperContext, job: JobRow, format: str) -> tuple[bytes, str]:
     """The file, and its name."""
-    result, record = stored_result(helper.database, job["id"]), _record(helper.database, job)
+    result, record = stored_result(helper.database, job["id"]), record_of(helper.database, job)
     return exports.render(result, format, record), exports.file_name(record, format)
 
 
@@ -66,7 +66,7 @@ def presented_job(database: Database, job: JobRow, in_full: str | None) -> Piece
     if job["status"] == "succeeded":
         result = stored_result(database, job["id"])
         tree["formats"] = exports.formats_for(result)
-        shown = present(result, _record(database, job), in_full)
+        shown = present(result, record_of(database, job), in_full)
         tree["presentation"] = orjson.Fragment(shown.to_json())
     return [_json(tree)]
 
@@ -75,7 +75,7 @@ def overlaid(database: Database, first: JobRow, second: JobRow) -> Pieces:
     a, b = (stored_result(database, job["id"]) for job in (first, second))
     if not isinstance(a, Result) or not isinstance(b, Result):
         raise InputError("", "only two unfoldings can be overlaid")
-    records = (_record(database, job) for job in (first, second))
+    records = (record_of(database, job) for job in (first, second))
     return [overlay(a, b, *records).to_json()]
 
 
@@ -125,7 +125,7 @@ def in_blocks(helper: HelperContext, pieces: Callable[[Database], Pieces]) -> It
     yield bytes(pending)
 
 
-def _record(database: Database, job: JobRow) -> exports.Record:
+def record_of(database: Database, job: JobRow) -> exports.Record:
     options = unpack(_stored(database, requests, job["id"]))["options"]
     return exports.Record(
         job_id=job["id"],

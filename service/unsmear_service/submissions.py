@@ -1,11 +1,13 @@
 """The bodies of jobs and batches: the core's requests, with a few fields more."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, create_model
+from pydantic import Field, StringConstraints, create_model, model_validator
 
+from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Model
 from unsmear.inputs.request import BaseRequest, MeasurementOrId
+from unsmear.inputs.survey import Survey
 from unsmear.methods.method import Method
 from unsmear.methods.registry import METHODS, UNFOLDING_METHODS
 
@@ -22,10 +24,19 @@ class Submission(Model):
 
 
 class BatchSubmission(Submission):
-    measurements: Annotated[
-        list[MeasurementOrId], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
-    ]
-    """Each becomes a job: an id, or the object."""
+    measurements: (
+        Annotated[list[MeasurementOrId], Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)]
+        | None
+    ) = None
+    """Each becomes a job: an id, or the object. Give this or `survey`."""
+    survey: Survey | None = None
+    """What `POST /v1/surveys` gave. A position that cannot be used costs none of the others."""
+
+    @model_validator(mode="after")
+    def _check_members(self) -> Self:
+        if (self.measurements is None) == (self.survey is None):
+            raise InputError("measurements", "give exactly one of 'measurements' and 'survey'")
+        return self
 
 
 def _job_model(method: Method) -> type[Submission]:

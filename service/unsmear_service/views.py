@@ -101,10 +101,11 @@ class Job(JobSummary):
 
 class BatchRow(View):
     index: int
-    """Its place in `measurements`, from 0."""
+    """Its place in `measurements`, or among a survey's positions, from 0."""
     job_id: str
     name: str | None
     """The measurement's."""
+    labels: dict[str, str]
     status: Status
     verdict: Verdict | None
     chi2: float | None = None
@@ -124,13 +125,26 @@ class BatchRow(View):
         )
 
 
+class RefusedPosition(View):
+    """A survey's position for which no job could be made."""
+
+    index: int
+    """Its place among the positions, from 0."""
+    name: str | None
+    labels: dict[str, str]
+    error: str
+
+
 class Batch(View):
     id: str
+    name: str | None
+    """The survey's."""
     status: Literal["running", "ended"]
     """`ended` once every job has ended, in whichever way."""
     created_at: datetime
     counts: dict[Status, int]
     items: list[BatchRow]
+    refused: list[RefusedPosition]
 
 
 class Upload(View):

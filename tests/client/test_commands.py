@@ -11,7 +11,7 @@ import pytest
 import unsmear
 from tests.client.test_client import COUNTS, READING, smeared_events
 from tests.servers import COMMAND, wait_until
-from unsmear.exports import MEDIA_TYPES
+from unsmear.exports import ENDINGS
 from unsmear.formats import FORMS
 from unsmear.methods.entropy.models import EntropyOptions
 from unsmear.methods.mlem.models import MlemOptions
@@ -41,7 +41,7 @@ def result_of(command, *arguments, code=0):
 
 
 def test_unfold_prints_a_table_and_writes_every_format(anywhere, folder):
-    outputs = [word for format in MEDIA_TYPES for word in ("-o", f"out.{format}")]
+    outputs = [word for ending in ENDINGS.values() for word in ("-o", f"out.{ending}")]
     lines = anywhere(*SPHERES, *outputs).stdout.splitlines()
     expected = unsmear.unfold("gsf", READING, random_state=1, n_bootstrap=50)
     dose = next(line.split() for line in lines if line.endswith("µSv/h"))
@@ -105,7 +105,9 @@ def test_flags_become_the_requests_options_and_inputs(there, client, folder):
         "beta_relative_grid": [0, 1e-3],
         "channel_range": [1, None],
         "random_state": 2**64 - 1,
-        "weighting_curves": {"mine": {"energies": [1, 3], "values": [2, 4], "unit": "pGy"}},
+        "weighting_curves": {
+            "mine": {"energies": [1, 3], "values": [2, 4], "unit": "pGy", "energy_unit": None}
+        },
     }
     assert {name: request["options"][name] for name in wanted} == wanted
     assert request["labels"] == {"site": "a=b"}

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import unsmear
 from unsmear_client import BadInputError
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
@@ -131,19 +132,22 @@ def test_readings_beside_a_response_are_read_once_the_columns_are_named(post, un
     assert unfold("-d", path, path, *flag)["fit"]["measured"] == pytest.approx([900, 50, 400])
 
 
-@pytest.mark.parametrize(
-    ("case", "column", "cause"),
-    [
-        ("dead-time", "dead time us", "a dead time per count is not corrected for"),
-        ("shadow-cone", "background monitor", "not yet by a monitor of its own"),
-    ],
-)
-def test_a_correction_that_cannot_be_made_is_refused(post, unfold, case, column, cause):
-    fault = post("measurements", f"{case}/spheres.csv", 422)
-    assert cause in fault["message"]
-    # Skipping it would be wrong, so that is not proposed.
-    assert fault["question"]["answers"] == [{"value": f"{column}=?", "detail": ""}]
-    assert cause in unfold("-d", "gsf", f"{case}/spheres.csv", code=2)
+def corrected_by_hand(case):
+    columns = np.loadtxt(CASES / case / "spheres.csv", dtype=str, delimiter=",", skiprows=1).T
+    counts, seconds, third, *cone = columns[1:].astype(float)
+    if case == "dead-time":
+        return counts / (1 - third * 1e-6 * counts / seconds) / seconds
+    return (counts - cone[0] * third / cone[2]) / third
+
+
+@pytest.mark.parametrize("case", ["dead-time", "shadow-cone"])
+def test_a_column_of_corrections_equals_the_correction_by_hand(unfold, case):
+    result = unfold("-d", "gsf", f"{case}/spheres.csv")
+    net = corrected_by_hand(case)
+    assert [row["net"] for row in result["readings"]] == pytest.approx(net)
+    rates = {"rates": net, "uncertainties": [row["net_uncertainty"] for row in result["readings"]]}
+    by_hand = unsmear.unfold("gsf", rates).integrals["h10"].value
+    assert result["integrals"]["h10"]["value"] == pytest.approx(by_hand, rel=0.01)
 
 
 def test_a_question_is_answered_and_the_answer_reaches_the_result(anywhere, client, tmp_path):

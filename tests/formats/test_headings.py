@@ -38,7 +38,7 @@ FOREIGN = [
 SYMBOLS = {"s": 1, "min": 60, "h": 3600, "ms": 1e-3, "µs": 1e-6, "d": 86400}
 SCALES = {"x1000": 1e3, "×10³": 1e3, "(10^3)": 1e3, "/ 100": 100, "in thousands": 1e3, "k": 1e3}
 SCALES |= {"(Tsd.)": 1e3, "en milliers": 1e3, "*1e-3": 1e-3, "[1E6]": 1e6, "por cien": 100}
-EXTRAS = ["Temperature", "Abstand (m)", "Facteur", "Dead time (µs)", "Corrección", "T", "d", ""]
+EXTRAS = ["Temperature", "Abstand (m)", "Facteur", "Dead time", "Corrección", "T", "d", ""]
 
 
 @st.composite

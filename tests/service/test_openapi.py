@@ -13,7 +13,7 @@ def test_every_example_works_as_it_stands(server):
         (method, path.replace("{name}", project), example["value"])
         for path, operations in paths.items()
         for method, operation in operations.items()
-        if "requestBody" in operation
+        if "application/json" in operation.get("requestBody", {}).get("content", ())
         for example in operation["requestBody"]["content"]["application/json"]["examples"].values()
     ]
     assert len(calls) >= 11

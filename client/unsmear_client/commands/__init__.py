@@ -5,7 +5,8 @@ Heavy libraries are imported inside the functions that use them, so that help co
 
 import click
 
-from unsmear_client.commands.server_jobs import cancel, fetch, jobs
+from unsmear_client.commands.server_jobs import cancel, fetch, jobs, laboratory
+from unsmear_client.commands.surveying import survey
 from unsmear_client.commands.unfolding import unfold
 
-COMMANDS: list[click.Command] = [unfold, jobs, fetch, cancel]
+COMMANDS: list[click.Command] = [unfold, survey, jobs, fetch, cancel, laboratory]

@@ -64,6 +64,11 @@ def connect(url: str | None, retry: float) -> Iterator["unsmear_client.Client"]:
         yield client
 
 
+def as_lines(address: str) -> str:
+    """A shell makes a line break hard to type, so a semicolon stands for one."""
+    return "\n".join(line.strip() for line in address.split(";"))
+
+
 def _key_values(_context: object, _flag: object, texts: tuple[str, ...]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for text in texts:

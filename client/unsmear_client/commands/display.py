@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -61,3 +61,21 @@ def print_result(shown: "Presentation", job_id: str | None, *, bins: bool) -> No
     for banner in shown.banners:
         click.secho(banner.headline, fg=_COLOURS[banner.tone], bold=True)
         click.echo(printable(as_typed(banner.detail)))
+
+
+def print_summary(shown: dict[str, Any]) -> None:
+    """A survey's presentation, as its JSON has it."""
+
+    def blocks(section: str) -> list[dict[str, Any]]:
+        return list(shown["sections"].get(section, {}).get("blocks", ()))
+
+    for table in blocks("positions"):
+        rows = [[row[0], *map(as_typed, row[1:])] for row in table["rows"]]
+        print_table([table["headings"], *rows], "<>>><")
+        click.echo()
+    for section, lead in (("assumptions", "Note: "), ("trouble", "")):
+        for title, message in (row for facts in blocks(section) for row in facts["rows"]):
+            click.echo(f"{lead}{printable(title)}: {printable(message)}")
+    for banner in shown["banners"]:
+        click.secho(banner["headline"], fg=_COLOURS[banner["tone"]], bold=True)
+        click.echo(banner["detail"])

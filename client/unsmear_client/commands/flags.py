@@ -1,5 +1,7 @@
 """A flag for each option and form field, made from the models in which the core declares them."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import chain
@@ -10,24 +12,28 @@ from click.core import ParameterSource
 from pydantic import BaseModel
 
 from unsmear.formats import FORMS
+from unsmear.formats.forms import CurveForm
 from unsmear.inputs.request import InputKind
-from unsmear.methods.registry import DEFAULT_METHOD, UNFOLDING_METHODS
+from unsmear.methods.method import Method
+from unsmear.methods.registry import DEFAULT_METHOD, METHODS, UNFOLDING_METHODS
 from unsmear_client.answers import Json
 
-Part = InputKind | Literal["options"]
+Part = InputKind | Literal["options", "curve"]
 """Where a flag's value goes: into the form of an input, or into the request's options."""
 
-_PREFIXES: dict[InputKind, str] = {
+_PREFIXES: dict[Part, str] = {
     "measurement": "",
     "detector": "detector-",
     "simulation": "simulation-",
     "spectrum": "initial-spectrum-",
+    "curve": "weighting-curve-",
 }
 _HANDWRITTEN_FLAGS = {
     "initial_spectrum": "--initial-spectrum",
     "weighting_curves": "--weighting-curve",
     "background": "--background",
 }
+_FORMS: dict[str, type[BaseModel]] = {"curve": CurveForm, **{kind: FORMS[kind] for kind in FORMS}}
 _NULLS = {"", "none", "null"}
 
 
@@ -54,34 +60,47 @@ class _NumbersType(click.ParamType[Any]):
 
     def __init__(self, types: set[str | None]) -> None:
         self.is_list = types == {"array"}
-        self.name = "numbers" if "array" in types else "number"
+        self.takes_text = "string" in types
+        self.name = "numbers" if types & {"array", "object"} else "number"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            parsed = _numbers(value)
+            parsed = numbers(value)
         except ValueError:
+            if self.takes_text:
+                return value
             self.fail(f"cannot read {value!r} as {self.name}", param, ctx)
         return [parsed] if self.is_list and isinstance(parsed, int | float) else parsed
 
 
-METHOD_OPTION = click.Option(
-    ["-m", "--method"],
-    type=click.Choice(list(UNFOLDING_METHODS)),
-    default=DEFAULT_METHOD,
-    show_default=True,
-)
+@cache
+def method_option(command: str | None) -> list[click.Option]:
+    choice = click.Choice(list(UNFOLDING_METHODS))
+    option = click.Option(
+        ["-m", "--method"], type=choice, default=DEFAULT_METHOD, show_default=True
+    )
+    return [] if command == "calibrate" else [option]
 
 
 @cache
-def declared_flags() -> list[Flag]:
-    return [*_option_flags(), *_form_flags()]
+def declared_flags(command: str | None = None) -> list[Flag]:
+    if command != "calibrate":
+        return [*_option_flags(UNFOLDING_METHODS), *_form_flags(_PREFIXES)]
+    kinds: list[Part] = ["measurement", "detector", "spectrum"]
+    parts = {kind: _PREFIXES[kind] for kind in kinds}
+    return [*_option_flags({"calibration": METHODS["calibration"]}), *_form_flags(parts)]
+
+
+def _present_flags() -> list[Flag]:
+    context = click.get_current_context(silent=True)
+    return declared_flags(context.command.name if context else None)
 
 
 def flag_for(part: str, field: str) -> str | None:
     """The flag that sets a field, if there is one."""
     if field in _HANDWRITTEN_FLAGS:
         return _HANDWRITTEN_FLAGS[field]
-    flags = (flag for flag in declared_flags() if (flag.part, flag.field) == (part, field))
+    flags = (flag for flag in _present_flags() if (flag.part, flag.field) == (part, field))
     return next((flag.opts[0] for flag in flags), None)
 
 
@@ -90,37 +109,20 @@ def flag_values(part: Part) -> Json:
     context = click.get_current_context()
     return {
         flag.field: context.params[flag.name]
-        for flag in declared_flags()
+        for flag in _present_flags()
         if flag.part == part
         and context.get_parameter_source(flag.name) is ParameterSource.COMMANDLINE
     }
 
 
-def weighting_curves(texts: Mapping[str, str]) -> Json:
-    """From `NAME:UNIT` and `ENERGY,VALUE;ENERGY,VALUE`."""
-    curves = {}
-    for title, text in texts.items():
-        name, _, unit = title.partition(":")
-        try:
-            energies, values = zip(*_numbers(text), strict=True)
-        except (TypeError, ValueError):
-            raise click.BadParameter(
-                f"cannot read {text!r} as ENERGY,VALUE;ENERGY,VALUE", param_hint="--weighting-curve"
-            ) from None
-        curves[name] = {"energies": energies, "values": values, "unit": unit or None}
-    return curves
-
-
-def _option_flags() -> Iterator[Flag]:
+def _option_flags(methods: Mapping[str, Method]) -> Iterator[Flag]:
     by_field: dict[str, dict[str, Json]] = {}
-    for name, method in UNFOLDING_METHODS.items():
+    for name, method in methods.items():
         for field, schema in _fields(method.options).items():
             by_field.setdefault(field, {})[name] = schema
     for field, schemas in by_field.items():
         if field not in _HANDWRITTEN_FLAGS:
-            takers = (
-                "every method" if len(schemas) == len(UNFOLDING_METHODS) else ", ".join(schemas)
-            )
+            takers = "every method" if len(schemas) == len(methods) else ", ".join(schemas)
             section = f"Options of {takers}"
             yield Flag("options", field, field.replace("_", "-"), _merged(schemas), section)
 
@@ -146,9 +148,9 @@ def _choices(variants: list[Json]) -> list[str]:
     return list(dict.fromkeys(map(str, chain(*lists)))) if all(lists) else []
 
 
-def _form_flags() -> Iterator[Flag]:
-    for kind, prefix in _PREFIXES.items():
-        for field, schema in _fields(FORMS[kind]).items():
+def _form_flags(prefixes: Mapping[Part, str]) -> Iterator[Flag]:
+    for kind, prefix in prefixes.items():
+        for field, schema in _fields(_FORMS[kind]).items():
             if field not in _HANDWRITTEN_FLAGS:
                 section = (
                     f"What the {kind.replace('spectrum', 'initial spectrum')}'s files do not say"
@@ -169,14 +171,17 @@ def _variants(schema: Json) -> Iterator[Json]:
         yield from _variants(member)
 
 
-def _numbers(text: str) -> Any:
-    if ";" in text:
-        return [_numbers(part) for part in text.split(";")]
+def numbers(text: str) -> Any:
+    if text.startswith(("[", "{")):
+        return json.loads(text)
     if "=" in text:
-        pairs = [item.split("=") for item in text.split(",")]
+        # A name begins after a separator, and its numbers run up to the next name.
+        pairs = [item.split("=") for item in re.split(r"[,;](?=[^,;]*=)", text)]
         if len(dict(pairs)) < len(pairs):
             raise ValueError("a name is given twice")
-        return {name.strip(): _number(value) for name, value in pairs}
+        return {name.strip(): numbers(value) for name, value in pairs}
+    if ";" in text:
+        return [numbers(part) for part in text.split(";")]
     return [_number(item) for item in text.split(",")] if "," in text else _number(text)
 
 

@@ -1,14 +1,15 @@
 """Where a result goes: a table or a format on standard output, and any number of files."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import wraps
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from unsmear.exports import MEDIA_TYPES, Record
+from unsmear.exports import ENDINGS, Record
+from unsmear.exports import survey as summaries
 from unsmear_client.commands.common import CommandError, ExitCode
 from unsmear_client.commands.display import print_result
 
@@ -16,34 +17,48 @@ if TYPE_CHECKING:
     from unsmear.results.result import Result
 
 _MOST_PRINTED_BINS = 100
-_ENDINGS = ", ".join(f".{format}" for format in MEDIA_TYPES)
+_NAME = "{name}"
+_FORMATS = {f".{ending}": format for format, ending in ENDINGS.items()}
+_SUMMARY_FORMATS = {f".{format}": format for format in summaries.MEDIA_TYPES}
+Render = Callable[[str], bytes]
 
 
-def output_options(command: Callable[..., None]) -> Callable[..., None]:
+def _options(is_summary: bool, command: Callable[..., None]) -> Callable[..., None]:
     """The command receives these flags together, as ``outputs``."""
+    formats = _SUMMARY_FORMATS if is_summary else _FORMATS
+    naming = (
+        f"With {_NAME} in it, each position's own result is written, under its name."
+        if is_summary
+        else f"{_NAME} stands for the sample's name."
+    )
 
     @click.option(
         "-o",
         "--output",
         multiple=True,
-        type=click.Path(dir_okay=False, writable=True, readable=False, path_type=Path),
-        help=f"Write a file, in the format of its ending: {_ENDINGS}. May be repeated.",
+        type=click.Path(writable=True, readable=False, path_type=Path),
+        help=f"Write a file, in the format of its ending: {', '.join(formats)}. {naming} A folder "
+        "gets the PDF, named after the sample. May be repeated.",
     )
     @click.option(
         "--format",
-        type=click.Choice(list(MEDIA_TYPES), case_sensitive=False),
+        type=click.Choice(list(formats.values()), case_sensitive=False),
         help="Print this format in place of the table.",
     )
-    @click.option(
+    @wraps(command)
+    def run(output: tuple[Path, ...], format: str | None, **others: Any) -> None:
+        command(outputs=Outputs(output, format, others.pop("bins", None), is_summary), **others)
+
+    bins = click.option(
         "--bins/--no-bins",
         default=None,
         help=f"Print the spectrum bin by bin.  [default: up to {_MOST_PRINTED_BINS} bins]",
     )
-    @wraps(command)
-    def run(output: tuple[Path, ...], format: str | None, bins: bool | None, **others: Any) -> None:
-        command(outputs=Outputs(output, format, bins), **others)
+    return run if is_summary else bins(run)
 
-    return run
+
+output_options = partial(_options, False)
+summary_options = partial(_options, True)
 
 
 @dataclass(frozen=True)
@@ -51,32 +66,29 @@ class Outputs:
     files: tuple[Path, ...]
     format: str | None
     bins: bool | None
+    is_summary: bool = False
+
+    def of_summary(self) -> "Outputs":
+        if self.format not in {None, *_SUMMARY_FORMATS.values()}:
+            raise CommandError(f"--format: a summary is one of {', '.join(summaries.MEDIA_TYPES)}")
+        return replace(self, is_summary=True)
 
     def check(self, inputs: Iterable[Path] = ()) -> None:
         """Find before the work is done what would keep its result from being saved."""
         sources = list(inputs)
-        for path in self.files:
-            if _format_of(path) not in MEDIA_TYPES:
-                raise CommandError(f"--output: '{path}' must end in one of {_ENDINGS}")
-            if not path.parent.is_dir():
-                raise CommandError(f"--output: there is no folder '{path.parent}'")
-            if path.exists() and any(path.samefile(source) for source in sources):
-                raise CommandError(f"--output: '{path}' is one of the inputs")
+        for path in (path for path in self.files if not path.is_dir()):
+            is_summary = self.is_summary and not is_template(path)
+            check_file(path, _SUMMARY_FORMATS if is_summary else _FORMATS, sources)
 
-    def deliver(self, result: "Result", job_id: str | None, render: Callable[[str], bytes]) -> None:
+    def deliver(self, result: "Result", record: Record, render: Render) -> None:
         """One file that cannot be written costs neither the others nor the table."""
         from unsmear.results.presentation import present
 
         bins = len(result.spectrum) <= _MOST_PRINTED_BINS if self.bins is None else self.bins
         shown = present(result, Record(), in_full="spectrum" if bins else None)
-        faults = []
-        for path in self.files:
-            try:
-                path.write_bytes(render(_format_of(path)))
-            except (OSError, ValueError) as error:
-                faults.append(f"'{path}' was not written: {error}")
+        faults = write_files([(named(path, record.file_stem), render) for path in self.files])
         if self.format is None:
-            print_result(shown, job_id, bins=bins)
+            print_result(shown, record.job_id, bins=bins)
         else:
             click.echo(render(self.format), nl=False)
             if result.verdict != "ok":
@@ -87,5 +99,38 @@ class Outputs:
             raise click.exceptions.Exit(ExitCode.POOR_FIT)
 
 
-def _format_of(path: Path) -> str:
-    return path.suffix.lower().removeprefix(".")
+def check_file(path: Path, endings: Iterable[str], inputs: Sequence[Path]) -> None:
+    if path.suffix.lower() not in endings:
+        raise CommandError(f"--output: '{path}' must end in one of {', '.join(endings)}")
+    if not path.parent.is_dir():
+        raise CommandError(f"--output: there is no folder '{path.parent}'")
+    if path.exists() and any(path.samefile(source) for source in inputs):
+        raise CommandError(f"--output: '{path}' is one of the inputs")
+    if is_template(path):
+        before, _, after = path.name.partition(_NAME)
+        beside = (source for source in inputs if source.parent.samefile(path.parent))
+        for source in (s for s in beside if s.name.startswith(before) and s.name.endswith(after)):
+            raise CommandError(f"--output: '{path}' could overwrite the input '{source}'")
+
+
+def is_template(path: Path) -> bool:
+    return _NAME in path.name
+
+
+def named(path: Path, stem: str) -> Path:
+    return path / f"{stem}.pdf" if path.is_dir() else path.with_name(path.name.replace(_NAME, stem))
+
+
+def write_files(
+    files: Sequence[tuple[Path, Render]], progress: Callable[[float, str], None] | None = None
+) -> list[str]:
+    """Each in the format of its ending. What went wrong comes back as a message for each."""
+    faults = []
+    for index, (path, render) in enumerate(files):
+        if progress:
+            progress(index / len(files), path.name)
+        try:
+            path.write_bytes(render(_FORMATS[path.suffix.lower()]))
+        except (OSError, ValueError) as error:
+            faults.append(f"'{path}' was not written: {error}")
+    return faults

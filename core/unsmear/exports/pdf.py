@@ -21,16 +21,18 @@ def write(result: Result, record: Record) -> bytes:
     shown = present(result, record)
     job = record.job_id or utc_time(record.ended_at)
     footer = " · ".join(filter(None, [record.name, f"Unsmear {result.provenance.version}", job]))
+    return report("Unfolding report", shown, record, footer)
+
+
+def report(title: str, shown: Presentation, record: Record, footer: str) -> bytes:
     banner = shown.banners[0]
     warning = "" if banner.tone == "good" else banner.headline
     with DRAWING:
-        pieces = list(_pieces(shown, record))
-        title = f"Unfolding report · {footer}"
-        return layout.document(pieces, title, footer, warning, COLOURS[banner.tone])
+        pieces = [*layout.letterhead(title, record.laboratory), *_pieces(shown, record)]
+        return layout.document(pieces, f"{title} · {footer}", footer, warning, COLOURS[banner.tone])
 
 
 def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
-    yield from layout.letterhead("Unfolding report", record.laboratory)
     yield layout.text(shown.origin, size=9, colour=MUTED)
     for banner in shown.banners:
         loud = banner.tone != "good"

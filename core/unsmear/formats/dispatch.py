@@ -1,8 +1,7 @@
 """From files and form fields to an input: which reader takes a file, and what the form adds."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import orjson
@@ -22,47 +21,66 @@ from unsmear.formats.instruments import umg
 from unsmear.formats.likeness import with_likeness
 from unsmear.formats.recognition import check_format
 from unsmear.formats.tables import responses, spectra
+from unsmear.formats.tables.covariances import take_matrix
 from unsmear.formats.tables.loading import read_table
 from unsmear.formats.tables.stated_axis import table_and_axis
 from unsmear.foundation.errors import InputError, listing
-from unsmear.foundation.models import Input
+from unsmear.foundation.models import Input, Model
 from unsmear.inputs.request import INPUT_MODELS, InputKind
 
 # Form fields that point into a file, though the input has a field of the same name.
 _POINTERS = {
     *("name", "truth", "measured", "events", "weights", "variations"),
-    *("background", "backgrounds", "scale_uncertainty"),
+    *("background", "backgrounds", "scale_uncertainty", "covariance"),
 }
 # These only say how to find numbers, which the file has left in no doubt.
 _HARMLESS = {"decimal", "sheet"}
+FormT = TypeVar("FormT", bound=Model)
 
 
 def read(
     kind: InputKind, files: Sequence[File], fields: Mapping[str, str], notes: Notes | None = None
 ) -> Input:
     """Read an upload. The ``field`` of an ``InputError`` is the one to give, or ``file``."""
-    form: Any = FORMS[kind].parse({k: text.strip() for k, text in fields.items() if text.strip()})
-    _check_files(kind, files, form)
-    notes = notes or Notes()
+    form: Any = parse_form(FORMS[kind], fields)
+    return read_with(kind, files, form, notes or Notes())
+
+
+def parse_form(model: type[FormT], fields: Mapping[str, str]) -> FormT:
+    return model.parse({name: text.strip() for name, text in fields.items() if text.strip()})
+
+
+def read_with(kind: InputKind, files: Sequence[File], form: Form, notes: Notes) -> Input:
+    check_files(kind, files, form)
     # Whatever overflows is refused by the input's own checks.
     with np.errstate(all="ignore"), with_likeness(kind, files, notes):
         if any(file.suffix == ".json" for file in files):
-            found: Found | Document = _json(only(files), notes)
-        else:
-            found = _READERS[kind](files, form, notes)
-        model = INPUT_MODELS[kind]
-        names = sorted((form.model_fields_set & model.model_fields.keys()) - _POINTERS)
-        given: Document = {field: getattr(form, field) for field in names}
-        if isinstance(found, FoundReading):
-            names += ["background_live_time", *["channels"] * (found.quantity != "events")]
-            measurements.complete(found, form, notes)
-            given = found.by_channel(given)
-        _check_form_is_used(form, names, files[0], notes)
-        document = _with_form(found.document() if isinstance(found, Found) else found, given)
-        return _validated(model, _with_origin(document, files, form, notes), files, form)
+            return finish(kind, _json(only(files), notes), files, form, notes)
+        return finish(kind, _READERS[kind](files, form, notes), files, form, notes)
 
 
-def _check_files(kind: InputKind, files: Sequence[File], form: Form) -> None:
+def finish(
+    kind: InputKind, found: Found | Document, files: Sequence[File], form: Any, notes: Notes
+) -> Input:
+    """The input, from what its files state and what the form adds."""
+    model, stated = INPUT_MODELS[kind], _stated(form)
+    names = sorted((stated & model.model_fields.keys()) - _POINTERS)
+    given: Document = {field: getattr(form, field) for field in names}
+    if isinstance(found, FoundReading):
+        names += ["background_live_time", "background_monitor"]
+        names += ["channels"] * (found.quantity != "events")
+        measurements.complete(found, form, notes)
+        given = found.by_channel(given)
+    _check_form_is_used(form, names, files[0], notes)
+    document = _with_form(found.document() if isinstance(found, Found) else found, given)
+    return _validated(model, _with_origin(document, files, form, notes), files, form)
+
+
+def _stated(form: Form) -> set[str]:
+    return {name for name in form.model_fields_set if getattr(form, name) is not None}
+
+
+def check_files(kind: InputKind, files: Sequence[File], form: Form) -> None:
     if not 1 <= len(files) <= MAX_FILES:
         raise InputError("file", f"send between 1 and {MAX_FILES:,} files, not {len(files):,}")
     for file in files:
@@ -106,7 +124,8 @@ def _spectrum(files: Sequence[File], form: SpectrumForm, notes: Notes) -> Found 
         return calculated.read(only(files), code, form, notes)
     if special:
         return special(only(files), form, notes)
-    return spectra.read(*table_and_axis(files, form, notes), form, notes)
+    files, matrix = take_matrix(files, form.covariance, form, notes)
+    return spectra.read(*table_and_axis(files, form, notes), form, notes, matrix)
 
 
 def _simulation(files: Sequence[File], form: SimulationForm, notes: Notes) -> Found:
@@ -135,7 +154,7 @@ _READERS: dict[InputKind, Callable[[Sequence[File], Any, Notes], Found | Documen
 def _check_form_is_used(form: Form, passed_on: list[str], file: File, notes: Notes) -> None:
     """A field that no reader took up would leave the caller believing that it had its effect."""
     used = {"name", *passed_on, *(choice.subject for choice in notes.choices)}
-    for field in sorted(form.model_fields_set - used):
+    for field in sorted(_stated(form) - used):
         if field not in _HARMLESS:
             raise file.error(f"'{field}' has no use with this file; drop it", field=field)
         notes.assume("field_not_used", f"'{field}' has no use with {file.base_name}.")
@@ -163,10 +182,7 @@ def _agree(given: Any, stated: Any) -> bool:
 
 
 def _with_origin(found: Document, files: Sequence[File], form: Form, notes: Notes) -> Document:
-    sources = [
-        {"name": file.base_name, "sha256": hashlib.sha256(file.content).hexdigest()}
-        for file in files
-    ]
+    sources = [{"name": file.base_name, "sha256": file.sha256} for file in files]
     stated = found.get("name")
     name = (
         files[0].base_name if stated is None or (isinstance(stated, str) and not stated) else stated
@@ -185,9 +201,7 @@ def _validated(model: type[Input], found: Document, files: Sequence[File], form:
         return model.parse(found)
     except InputError as error:
         field = error.field.partition(".")[0]
-        if field in form.model_fields_set or (
-            field in type(form).model_fields and field not in found
-        ):
+        if field in _stated(form) or (field in type(form).model_fields and field not in found):
             raise InputError(field, error.cause) from None
         names = listing(file.base_name for file in files)
         raise InputError("file", f"{names}: {error}") from None

@@ -1,5 +1,6 @@
 """An uploaded file, and what every reader needs to report on one."""
 
+import hashlib
 import io
 import math
 import re
@@ -8,6 +9,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice, zip_longest
 
 from unsmear.foundation import limits
@@ -45,6 +47,10 @@ class File:
     @property
     def suffix(self) -> str:
         return self.base_name.removeprefix(self.stem).lower()
+
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
 
     def head(self, size: int) -> bytes:
         """The first bytes, to tell a format by. Without its zeros, UTF-16 looks like ASCII."""

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 PER_CHANNEL = (
     *("counts", "net_counts", "rates"),
-    *("uncertainties", "live_time", "real_time", "monitor"),
+    *("uncertainties", "live_time", "real_time", "monitor", "monitor_uncertainty"),
+    *("dead_time", "corrections", "correction_uncertainty"),
 )
 Document = Mapping[str, object]
 """An input as the API takes it, which only its model can check."""
@@ -69,6 +70,8 @@ class FoundSpectrum(Found):
     per: str | None = None
     particle: str | None = None
     energy_unit: str | None = None
+    uncertainty: Floats | None = None
+    covariance: Floats | None = None
     statistical_uncertainty: Floats | None = None
 
 
@@ -83,6 +86,14 @@ class FoundReading(Found):
     live_time: ChannelValues | None = None
     real_time: ChannelValues | None = None
     monitor: ChannelValues | None = None
+    monitor_uncertainty: ChannelValues | None = None
+    dead_time: ChannelValues | None = None
+    corrections: ChannelValues | None = None
+    correction_uncertainty: ChannelValues | None = None
+    covariance: Floats | None = None
+    repeats: "list[FoundReading] | None" = None
+    order: slice | None = None
+    """What was done to the file's rows, to put them in rising order."""
     channel_edges: Floats | None = None
     channel_unit: str | None = None
     measured_at: datetime | None = None
@@ -96,7 +107,9 @@ class FoundReading(Found):
         fields = {**super().document(), self.quantity: self.values, **self.further}
         if self.background:
             fields["background"] = self.background.document()
-        internal = {"quantity", "values", "channels", "further"}
+        if self.repeats:
+            fields["repeats"] = [repeat.document() for repeat in self.repeats]
+        internal = {"quantity", "values", "channels", "further", "order"}
         return self.by_channel({k: v for k, v in fields.items() if k not in internal}, "file")
 
     def by_channel(self, fields: Document, source: str | None = None) -> Document:

@@ -205,6 +205,19 @@ class MeasurementForm(BinnedForm, EventsForm):
     """A monitor's reading during each exposure."""
     monitor_unit: Name | None = None
     """What the monitor counts."""
+    monitor_uncertainty: _PerChannel | None = None
+    """Relative: one number, or one for each channel."""
+    background_monitor: _PerChannel | None = None
+    """The monitor's reading during the background run, as with a shadow cone."""
+    dead_time: _PerChannel | None = None
+    """Seconds per count, non-paralysable."""
+    corrections: _PerChannel | None = None
+    """A factor on each net reading: one number, or one for each channel."""
+    correction_uncertainty: _PerChannel | None = None
+    """The relative error of those factors."""
+    covariance: Text | None = None
+    """The file or sheet with the covariance or correlations of net counts or rates, unless its
+    name says so; `-` for none."""
     n_lost: NonNegative | None = None
     """How many events went undetected, if that is known."""
     channel_edges: _Vector | None = None
@@ -213,6 +226,20 @@ class MeasurementForm(BinnedForm, EventsForm):
     """The unit of the measured axis or the events."""
     measured_at: datetime | None = None
     """When the exposure began."""
+
+
+class SurveyForm(MeasurementForm):
+    """The fields beside a survey, which hold for every position. In `columns`, the heading
+    `position` names the positions, and `label` keeps a column as a label."""
+
+
+class CurveForm(Form):
+    """The fields beside a table of weighting curves."""
+
+    energy_unit: Annotated[Literal[EnergyUnit, "-"], BeforeValidator(_energy_unit)] | None = None
+    """The unit of the energies; `-` if it is the detector's."""
+    unit: Name | None = None
+    """The unit of the integral, such as `pSv` for coefficients in pSv cm²."""
 
 
 class SimulationForm(EventsForm):
@@ -244,6 +271,9 @@ class SpectrumForm(BinnedForm):
     """The unit of the energies."""
     uncertainty: Annotated[PerBin, _NUMBERS, _TEXT] | None = None
     """How far the real field may differ, relative: one number, or one for each bin."""
+    covariance: Text | None = None
+    """The file or sheet with the values' covariance or correlations, unless its name says so;
+    `-` for none."""
 
 
 FORMS: dict[InputKind, type[Model]] = {

@@ -20,6 +20,7 @@ TIMES = ("live_time", "real_time", "time")
 
 _VOCABULARY = tomllib.loads(files("unsmear").joinpath("data/headings.toml").read_text("utf-8"))
 _SECONDS = {"s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0, "ms": 1e-3, "µs": 1e-6, "ks": 1e3}
+_SECONDS |= {"ns": 1e-9}
 _SENSES: dict[str, set[str]] = defaultdict(set)
 for _sense, _text in _VOCABULARY["words"].items():
     for _word in _text.split():
@@ -48,6 +49,7 @@ _SPHERE_AMONG_WORDS = re.compile(
 )
 _LAST_BRACKET = re.compile(r"(.+)[ _]([(\[].*[)\]]|cm\^?[2²])")
 _SPELLED = {"rates": "rate", "error": "uncertainty", "spectrum": "fluence", "clock": "date"}
+_SPELLED |= {"correction": "correction factor"}
 
 
 class Heading(NamedTuple):
@@ -93,6 +95,10 @@ class Heading(NamedTuple):
         return "background" in self.senses and not self.is_net
 
     @property
+    def is_absolute(self) -> bool:
+        return self.has("abs|absolu.*")
+
+    @property
     def side(self) -> Side | None:
         """Which side of the detector an axis or an event list belongs to."""
         senses = senses_of(self.words)
@@ -112,10 +118,12 @@ class Heading(NamedTuple):
         parts = [
             "background" * self.is_background or "net" * (self.is_net and role != "net_counts"),
             *sorted(self.senses & {"relative", "percent"}),
+            self.is_absolute and "absolute",
             role in (*AXIS_ROLES, "events", "detected") and self.side,
             "variance" if "variance" in self.senses else _SPELLED.get(role, role).replace("_", " "),
             *(f"({word})" for word in self.words if word.startswith("k=")),
             role in TIMES and f"({time})",
+            role == "dead_time" and self.seconds and f"per count ({time})",
             (role == "rates" or (role == "error" and self.seconds)) and f"(1/{time})",
             self.span and f"in {self.span:g} s",
             self.per and f"per {(self.per == 'energy' and self.energy_unit) or self.per}",
@@ -152,6 +160,11 @@ def _parsed(text: str) -> Heading:
             if all(need & hints for need in needs):
                 fits.append(Heading(words, tuple(strays), span, role, frozenset(allowed & every)))
     return min(fits, key=lambda fit: len(fit.strays), default=Heading(words, words, span))
+
+
+def says_corrected(text: str) -> bool:
+    """Whether a heading calls its readings corrected, for whatever that may be."""
+    return "corrected" in senses_of(_tokens(text[: limits.MAX_NAME_LENGTH])[0])
 
 
 def _tokens(text: str) -> tuple[tuple[str, ...], float | None]:

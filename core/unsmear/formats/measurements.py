@@ -15,14 +15,32 @@ from unsmear.formats.findings import (
 from unsmear.formats.forms import MeasurementForm
 from unsmear.formats.instruments import analysers, spheres, umg
 from unsmear.formats.tables import readings, times
+from unsmear.formats.tables.covariances import take_matrix
 from unsmear.formats.tables.loading import read_table
+from unsmear.formats.tables.table import InputTable
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.questions import Answer, Question
+from unsmear.inputs.measurement import Kind
 
 
 def read(files: Sequence[File], form: MeasurementForm, notes: Notes) -> FoundReading:
     if spheres.are_spheres(files, form):
         return spheres.read(files, form, notes)
+    files, matrix = take_matrix(files, form.covariance, form, notes)
+    if matrix is None:
+        return _with_background(files, form, notes)
+    found = _with_background(files, form.replace(covariance=matrix.file.base_name), notes)
+    if found.quantity == "events" or found.repeats:
+        raise matrix.file.error("a covariance needs one reading for each channel")
+    # The matrix is in the order of the file's rows.
+    order, errors = found.order or slice(None), found.uncertainties
+    errors = None if errors is None else errors[order]
+    found.covariance = matrix.covariance(found.channels, len(found.values), errors)[order, order]
+    quantity: Kind = "net_counts" if found.quantity == "counts" else found.quantity
+    return replace(found, quantity=quantity, uncertainties=None)
+
+
+def _with_background(files: Sequence[File], form: MeasurementForm, notes: Notes) -> FoundReading:
     for field in ("signal", "roi"):
         if getattr(form, field):
             raise InputError(field, "is for analyser files, such as .Spe")
@@ -30,17 +48,17 @@ def read(files: Sequence[File], form: MeasurementForm, notes: Notes) -> FoundRea
     if len(files) == 1 and analysers.is_analyser_file(files[0], form):
         return analysers.read_spectrum(files[0], form, notes, wanted)
     if len(files) == 1:
-        found = _run(files[0], form, notes)
+        found = run(files[0], form, notes)
         if wanted and files[0].suffix != ".root":
             raise InputError("background", "names a second file, but only one was sent")
         if wanted:
             found.background = root.read_background(files[0], wanted, form, notes)
         return found
     signal, background = _signal_and_background(files, wanted, notes)
-    found = _run(signal, form, notes)
+    found = run(signal, form, notes)
     if found.background:
         raise signal.error("has a background of its own, so it takes no second one")
-    return replace(found, name=signal.base_name, background=_run(background, form, notes))
+    return replace(found, name=signal.base_name, background=run(background, form, notes))
 
 
 def _one_background(form: MeasurementForm) -> str | None:
@@ -70,7 +88,7 @@ def _signal_and_background(
     return files[1 - index], files[index]
 
 
-def _run(file: File, form: MeasurementForm, notes: Notes) -> FoundReading:
+def run(file: File, form: MeasurementForm, notes: Notes) -> FoundReading:
     readers = {".ibu": umg.read_ibu, ".phs": umg.read_phs, ".root": root.read_measurement}
     if file.suffix in readers:
         return readers[file.suffix](file, form, notes)
@@ -78,7 +96,11 @@ def _run(file: File, form: MeasurementForm, notes: Notes) -> FoundReading:
         return analysers.read_spectrum(file, form, notes)
     if file.suffix == ".npz":
         return archives.read_measurement(file, form, notes)
-    table = read_table(file, form, notes)
+    return of_table(read_table(file, form, notes), form, notes)
+
+
+def of_table(table: InputTable, form: MeasurementForm, notes: Notes) -> FoundReading:
+    file = table.file
     if file.suffix == ".npy" and not table.is_headed and not form.events:
         if form.quantity is None and all(are_whole(column.values) for column in table.columns):
             cause = "holds whole numbers, which may be counts or events; give 'quantity'"
@@ -96,10 +118,16 @@ def _run(file: File, form: MeasurementForm, notes: Notes) -> FoundReading:
 
 def complete(found: FoundReading, form: MeasurementForm, notes: Notes) -> None:
     """Give the background its time, and the readings the form's channel names."""
+    for field in ("live_time", "monitor"):
+        if (given := getattr(form, f"background_{field}")) is None:
+            continue
+        if found.background is None:
+            raise InputError(f"background_{field}", "there is no background")
+        if getattr(found.background, field) is not None:
+            raise InputError(f"background_{field}", "the file states it already; drop this field")
+        setattr(found.background, field, given)
     if found.background:
         _time_background(found, found.background, form, notes)
-    elif form.background_live_time is not None:
-        raise InputError("background_live_time", "there is no background")
     for exposure in filter(None, (found, found.background)):
         if not form.channels or exposure.quantity == "events":
             continue
@@ -114,14 +142,10 @@ def complete(found: FoundReading, form: MeasurementForm, notes: Notes) -> None:
 def _time_background(
     found: FoundReading, background: FoundReading, form: MeasurementForm, notes: Notes
 ) -> None:
-    if form.background_live_time is not None:
-        if background.live_time is not None:
-            raise InputError("background_live_time", "the file states it already; drop this field")
-        background.live_time = form.background_live_time
     if background.live_time is not None or background.quantity == "rates":
         return
     if form.live_time is not None:
         background.live_time = form.live_time
         notes.assume("background_time", "The background was taken to have the same live time.")
-    elif found.live_time is not None or found.quantity == "rates":
+    elif background.monitor is None and (found.live_time is not None or found.quantity == "rates"):
         raise InputError("background_live_time", "is needed to scale the background, in seconds")

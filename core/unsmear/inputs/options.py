@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from unsmear.axes.units import EnergyUnit
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Vector, require_increasing
 from unsmear.foundation.errors import InputError
@@ -51,12 +52,14 @@ class WeightingCurve(Model):
     """A coefficient as a function of energy, to be integrated over the spectrum."""
 
     energies: Vector
-    """In the detector's energy unit."""
+    """In `energy_unit`, or else in the detector's."""
     values: Vector
     """Interpolated linearly in log–log where energies and values are positive, else linearly.
     Outside its points the curve is zero."""
     unit: Name | None = None
     """The unit of the integral, before any "per second"."""
+    energy_unit: EnergyUnit | None = None
+    """The unit of `energies`, if it is not the detector's."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from unsmear.axes.grids import has_lethargy_bins, lethargy_axis
-from unsmear.axes.units import IN_MEV
+from unsmear.axes.units import IN_MEV, axis_factor
 from unsmear.foundation.arrays import Floats, Mask
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Assumption
@@ -121,7 +121,7 @@ def integrands_for(
             raise InputError(f"options.{field}", "need a spectrum in one dimension")
     if bins.edges is None or not (options.weighting_curves or options.energy_groups):
         return built_in
-    curves = _curves(options.weighting_curves or {}, bins.edges, unit, suffix)
+    curves = _curves(options.weighting_curves or {}, bins.edges, bins.energy_unit, unit, suffix)
     found = [*built_in.items]
     for curve in curves:
         if any(item.name == curve.name for item in found):
@@ -148,10 +148,15 @@ def integrands_for(
 
 
 def _curves(
-    curves: Mapping[str, WeightingCurve], edges: Floats, unit: str, suffix: str
+    curves: Mapping[str, WeightingCurve],
+    edges: Floats,
+    energy_unit: str | None,
+    unit: str,
+    suffix: str,
 ) -> Iterator[Integrand]:
     for name, curve in curves.items():
-        weights = bin_averages(curve.energies, curve.values, edges, hold=False)
+        energies = curve.energies * axis_factor("energy_unit", curve.energy_unit, energy_unit)
+        weights = bin_averages(energies, curve.values, edges, hold=False)
         yield Integrand(name, weights, unit if curve.unit is None else curve.unit + suffix)
 
 

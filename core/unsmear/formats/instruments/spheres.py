@@ -103,6 +103,12 @@ def marks_background(file: File) -> bool:
     return _BACKGROUND_MARK.search(file.stem) is not None
 
 
+def unmarked(stem: str, of_spheres: bool) -> str:
+    """What is left of a file's name without the words for its background and its sphere."""
+    stem = _BACKGROUND_MARK.sub("", stem)
+    return (_SPHERE_IN_NAME.sub("", stem) if of_spheres else stem).strip(" _-")
+
+
 def _spheres_of(
     files: dict[str, File], field: str, given: dict[str, str] | list[str] | None
 ) -> dict[File, str]:

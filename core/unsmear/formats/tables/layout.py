@@ -166,6 +166,8 @@ def _header_and_start(
         row = rows[index]
         if len(row) <= numeric[-1] or (is_sphere(row[0]) and 0 not in numeric):
             return False
+        if len(row) == width > 2 and all(row) and heading(row[0]).role == "position":
+            return True  # The others may be plain diameters.
         words, is_corner = [is_word(row[i]) for i in numeric], _names_rows(row)
         if has_corner and len(row) == width > 2 and any(map(is_number, row)):
             counts_up = row == [str(number) for number in range(width)]  # as pandas writes one

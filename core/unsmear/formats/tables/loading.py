@@ -16,7 +16,7 @@ from fastnumbers import try_array
 from unsmear.formats.arrays.numpy_files import read_matrix
 from unsmear.formats.files import File, printable, shown
 from unsmear.formats.findings import Notes
-from unsmear.formats.forms import DetectorForm, Form, MeasurementForm
+from unsmear.formats.forms import DetectorForm, Form, MeasurementForm, SurveyForm
 from unsmear.formats.headings import LABEL_ROLES, TIMES, heading, is_sphere, split_channels
 from unsmear.formats.tables import layout as layouts
 from unsmear.formats.tables.layout import BLANKS, Layout, Row, is_heading, split, trimmed
@@ -30,13 +30,14 @@ from unsmear.formats.tables.numerals import (
 )
 from unsmear.formats.tables.table import InputTable
 from unsmear.formats.tables.titles import units_in
-from unsmear.formats.tables.workbooks import read_sheet
+from unsmear.formats.tables.workbooks import is_workbook, read_sheet
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats, Indices
 from unsmear.foundation.errors import listing
 
 _MAX_COLUMNS = limits.MAX_CHANNELS + 16
 _MAX_CELLS = limits.MAX_RESPONSE_CELLS + 10 * _MAX_COLUMNS
+_MAX_SURVEY_CELLS = 5_000_000  # The text of each is kept.
 _MAX_WORDED_HEADINGS = 10_000
 _CELLS_AT_ONCE = 50_000
 _LABELS = (*LABEL_ROLES, "position", "remark", "clock")
@@ -79,7 +80,7 @@ def read_table(file: File, form: Form, notes: Notes) -> InputTable:
     """A table from text, a workbook or a .npy file, under the headings that the form gives."""
     if file.suffix == ".npy":
         table = InputTable.of(file, *read_matrix(file))
-    elif file.suffix in {".xlsx", ".xlsm"} or file.content.startswith(b"PK\3\4"):
+    elif is_workbook(file):
         rows, (top, left), labels = read_sheet(file, form, notes)
         kept = [index for index, row in enumerate(rows) if any(map(_as_text, row))]
         lines = np.array(kept, dtype=np.intp) + top + 1
@@ -101,7 +102,8 @@ def read_table(file: File, form: Form, notes: Notes) -> InputTable:
 def _table(source: _Source, form: Form, notes: Notes) -> InputTable:
     file, layout = source.file, _layout(source, form)
     start, end = layout.start, _end(source, layout, notes)
-    file.check_size((end - start) * len(layout.headings), _MAX_CELLS, "cells")
+    most = _MAX_SURVEY_CELLS if isinstance(form, SurveyForm) else _MAX_CELLS
+    file.check_size((end - start) * len(layout.headings), most, "cells")
     values = np.empty((end - start, len(layout.headings)))
     table = InputTable.of(file, values, layout.headings, source.first_column)
     around = source.items[: layout.header] + source.items[end:]
@@ -116,7 +118,7 @@ def _table(source: _Source, form: Form, notes: Notes) -> InputTable:
     notes.record(file, "decimal", table.mark)
     notes.record(file, "lines", f"{table.lines[0]} to {table.lines[-1]}")
     _note_remarked_rows(source, layout, notes)
-    _fill(table, values, source, layout)
+    _fill(table, values, source, layout, keep_typed=isinstance(form, SurveyForm))
     return table
 
 
@@ -244,13 +246,15 @@ def _decimal_mark(source: _Source, layout: Layout, end: int, form: Form) -> Mark
     return find_mark(source.file, found, has_commas, has_tallies)
 
 
-def _fill(table: InputTable, values: Floats, source: _Source, layout: Layout) -> None:
+def _fill(
+    table: InputTable, values: Floats, source: _Source, layout: Layout, keep_typed: bool
+) -> None:
     width, items = len(table.columns), source.items[layout.start : layout.start + len(table)]
     # These hold text, unless every cell below the sampled rows turns out a number or a gap.
     others = {*range(width)} - {*layout.numeric}
     others |= {i for i, c in enumerate(table.columns[:64]) if c.heading.role in {"sphere", "name"}}
     others |= {i for i, cell in enumerate(source.row(items[0])[:width]) if cell.endswith("%")}
-    texts: dict[int, list[str]] = {index: [] for index in sorted(others)}
+    texts: dict[int, list[str]] = {index: [] for index in (range(width) if keep_typed else others)}
     clean = lru_cache(maxsize=1024, typed=True)(lambda cell: printable(_as_text(cell)))
     step = max(_CELLS_AT_ONCE // width, 1)
     for start in range(0, len(items), step):
@@ -260,6 +264,9 @@ def _fill(table: InputTable, values: Floats, source: _Source, layout: Layout) ->
         values[start : start + step] = _numbers(table, cells, start)
     for index, cells in texts.items():
         column = table.columns[index]
+        column.typed = cells if keep_typed else []
+        if index not in others:
+            continue
         column.cells = cells if column.fault else []
         if column.fault and all(cell.endswith("%") or is_gap(cell) for cell in cells):
             shares = [to_number(cell.removesuffix("%"), table.mark) for cell in cells]

@@ -7,6 +7,8 @@ from unsmear.formats.files import shown
 from unsmear.formats.findings import FoundReading, Notes
 from unsmear.formats.forms import MeasurementForm
 from unsmear.formats.headings import LABEL_ROLES, READINGS, TIMES, is_sphere
+from unsmear.formats.tables import repeats
+from unsmear.formats.tables.corrections import add_corrections, is_per_count, standard_errors
 from unsmear.formats.tables.reshaping import apply_unit_columns, upright
 from unsmear.formats.tables.stated_axis import pass_row_numbers, take_axis
 from unsmear.formats.tables.table import SKIP, Column, InputTable
@@ -20,11 +22,9 @@ _QUANTITIES: tuple[Kind, ...] = ("counts", "net_counts", "rates")
 _OFFER = (
     *("name", "sphere (in)", "counts", "net counts", "rate (1/s)", "rate (1/min)", "uncertainty"),
     *("percent uncertainty", "live time (s)", "live time (min)", "real time (s)", "dead time (%)"),
-    *("monitor", "background counts", "background live time (s)", "energy (keV)"),
-)
-_OWN_MONITOR = (
-    "a background is scaled by the ratio of live times, and not yet by a monitor of its own. "
-    "Scale it by the ratio of the monitors yourself, and skip this column"
+    *("dead time per count (µs)", "monitor", "percent monitor uncertainty", "correction factor"),
+    *("percent correction uncertainty", "background counts", "background live time (s)"),
+    *("background monitor", "repeat", "energy (keV)"),
 )
 Exposure = dict[str, Column]  # the columns of the signal, or of the background, by their roles
 
@@ -56,7 +56,11 @@ def read(table: InputTable, form: MeasurementForm, notes: Notes) -> FoundReading
     axis = take_axis(table)
     names = _take_names(table, by_axis=axis is not None)
     add_stated_columns(table, form, notes)
+    if names:
+        repeats.question_other_fields(table, names)
     signal, background = _exposures(table)
+    if names and background:
+        repeats.fill_backgrounds(names, [*background.values()])
     _keep_one_quantity(table, signal, background, form, notes)
     found = _reading(table, signal, form, notes)
     if background:
@@ -76,13 +80,13 @@ def read(table: InputTable, form: MeasurementForm, notes: Notes) -> FoundReading
                 setattr(run, field, values[axis.order])
     if axis:
         found.channel_edges = axis.edges(table.file, len(table), form.energies_are, notes)
-        found.channel_unit = axis.unit
-    return found
+        found.channel_unit, found.order = axis.unit, axis.order
+    return repeats.with_repeats(table, found, notes)
 
 
 def _take_names(table: InputTable, by_axis: bool) -> list[str] | None:
     titled = [column for role in LABEL_ROLES for column in table.unread(role)]
-    texts = [c for c in table.unread() if c.is_remarks and c.heading.role is None]
+    texts = [c for c in table.unread() if c.is_remarks and c.heading.role in {None, "position"}]
     # Sizes explain themselves. Other names are checked against the detector's.
     sized = [column for column in (*titled, *texts) if any(map(is_sphere, column.cells[:16]))]
     distinct = [c for c in texts if c is table.columns[0] or len({*c.cells}) == len(table) > 1]
@@ -108,11 +112,14 @@ def _exposures(table: InputTable) -> tuple[Exposure, Exposure]:
     for column in columns:
         role, title = str(column.heading.role), column.heading
         # A second "time" or "error", right after the background's readings, is theirs.
-        follows = previous in background.values() and role in {"error", *TIMES} & signal.keys()
+        follows = previous in background.values() and role in signal and role not in READINGS
         follows = follows and not title.is_background
         run = background if title.is_background or follows else signal
-        previous = column.use(f"background {title}" if follows else None)
-        if run.setdefault(role, column) is not column:
+        left, previous = previous, column.use(f"background {title}" if follows else None)
+        is_beside_factor = left is not None and left.heading.role in {"monitor", "correction"}
+        if role == "error" and is_beside_factor and not (column.given or _owner(column)):
+            column.question("may be that of the readings, or of the column before it")
+        elif run.setdefault(role, column) is not column:
             column.question(f"means the same as {shown(run[role].text)}", SKIP)
     for roles in (TIMES, ("rates",)):
         _question_plain_units([c for c in columns if c.place and c.heading.role in roles])
@@ -121,8 +128,6 @@ def _exposures(table: InputTable) -> tuple[Exposure, Exposure]:
         signal, background = signal | background, {}  # A background's own file.
     if not signal.keys() & READINGS:
         raise table.ask("has no column of readings")
-    if "monitor" in background:
-        raise table.ask(_OWN_MONITOR, background["monitor"])
     return signal, background
 
 
@@ -192,6 +197,9 @@ def _reading(table: InputTable, run: Exposure, form: MeasurementForm, notes: Not
     if stated and form.quantity and (stated == "rates") != (form.quantity == "rates"):
         raise table.file.error(f"holds {stated}, not {form.quantity}", field="quantity")
     seconds = (run[role].heading.seconds or 1) if role == "rates" else 1
+    if seconds != 1 and "error" not in run and form.covariance not in {None, "-"}:
+        cause = "has rates that are not per second; give both them and the covariance per second"
+        raise table.file.error(cause, field="covariance")
     if seconds != 1 and form.uncertainties is not None:
         cause = "has rates that are not per second; give their uncertainties as a column of it"
         raise table.file.error(cause, field="uncertainties")
@@ -205,26 +213,28 @@ def _reading(table: InputTable, run: Exposure, form: MeasurementForm, notes: Not
             quantity = "net_counts"
     found = with_uncertainties(table.file, values, errors, quantity, notes)
     live, real, found.monitor = exposure_of(table, run, notes)
+    add_corrections(table, run, found)
     if found.quantity != "rates":
         found.live_time, found.real_time = live, real
-    elif errors is None and live is not None and form.uncertainties is None:
+    elif errors is None and live is not None and not _has_errors_elsewhere(form):
         text = "The rates were given the Poisson errors of their live times."
         notes.assume("rate_uncertainties", text)
         found.uncertainties = np.sqrt(np.maximum(values * live, 1)) / live
     else:
-        times = [column for role, column in run.items() if role in (*TIMES, "dead_time")]
+        times = [column for role, column in run.items() if role in TIMES]
+        times += [c for c in (run.get("dead_time"),) if c and not is_per_count(c)]
         table.leave_out(times, "as rates are per second already", notes)
     return found
+
+
+def _has_errors_elsewhere(form: MeasurementForm) -> bool:
+    return form.uncertainties is not None or form.covariance not in {None, "-"}
 
 
 def _errors(table: InputTable, column: Column, values: Floats, seconds: float) -> Floats:
     """Standard uncertainties; of rates per so many ``seconds``, they are made per second."""
     title = column.heading
-    if "expanded" in title.senses and "coverage" not in title.senses:
-        raise table.ask("may be no standard uncertainty", column, f"{title} (k=2)")
-    errors = table.numbers(column, gaps=True, signed=False)
-    coverage = next((int(word[2]) for word in title.words if word.startswith("k=")), 1)
-    errors = (np.sqrt(errors) if "variance" in title.senses else errors) / coverage
+    errors = standard_errors(table, column, gaps=True)
     if "percent" in title.senses:
         return errors * abs(values) / 100
     if "relative" not in title.senses:

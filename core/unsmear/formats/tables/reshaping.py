@@ -5,6 +5,7 @@ import numpy as np
 from unsmear.formats.files import shown
 from unsmear.formats.findings import Notes
 from unsmear.formats.headings import READINGS, heading, is_sphere, split_channels
+from unsmear.formats.tables.repeats import SURVEY
 from unsmear.formats.tables.table import Column, InputTable
 from unsmear.foundation.errors import listing
 
@@ -19,36 +20,53 @@ def upright(table: InputTable, notes: Notes) -> InputTable:
     columns = [column for column in table.unread() if not column.is_remarks]
     parts = dict(zip(columns, split_channels([column.text for column in columns]), strict=True))
     channels = [column for column in columns if is_sphere(parts[column][0])]
-    if len(channels) > 1 and len(table) > 1:
-        cause = f"has a column for each sphere and {len(table)} rows; label them, such as counts"
-        raise table.file.error(f"{cause} and live_time, or send one measurement at a time")
+    if len(channels) > 1 and len(table) > 1 and not table.unread("repeat"):
+        cause = f"{SURVEY}: it has a column for each sphere and {len(table)} rows. Send it as a"
+        rest = "survey, or label the rows, such as counts and live_time, or number them as 'repeat'"
+        raise table.file.error(f"{cause} {rest}")
     if len(channels) < 2:
         unknown = [column for column in columns if column.heading.likely in {None, "name"}]
         is_row = len(table) == 1 and not labels and not table.unread(*READINGS)
         channels = unknown if is_row and len(unknown) > 2 else []
-    return _from_one_row(table, {c: parts[c] for c in channels}, notes) if channels else table
+    return from_rows(table, {c: parts[c] for c in channels}, notes) if channels else table
 
 
-def _from_one_row(
-    table: InputTable, parts: dict[Column, tuple[str, str]], notes: Notes
-) -> InputTable:
-    """A row such as ``run, counts_3in, counts_5in, live_time`` with a row for each channel."""
+def from_rows(table: InputTable, parts: dict[Column, tuple[str, str]], notes: Notes) -> InputTable:
+    """Rows such as ``run, counts_3in, counts_5in, live_time`` with a row for each reading."""
     groups: dict[str, dict[str, Column]] = {}
     for column, (name, rest) in parts.items():
         if groups.setdefault(rest or "reading", {}).setdefault(name, column) is not column:
             raise table.file.error(f"the channel {shown(name)} is there twice")
-    first = next(iter(groups.values()))
     names = list(dict.fromkeys(name for name, _ in parts.values()))
-    columns, line = [Column.of_names(names)], int(table.lines[0])
     for rest, group in groups.items():
         if absent := [shown(name) for name in names if name not in group]:
             raise table.file.error(f"has no column {shown(rest)} for {listing(absent)}")
-        columns.append(Column(rest, np.hstack([table.numbers(group[n]) for n in names]), line))
+    rests = sorted(
+        groups, key=lambda x: heading(x).likely not in READINGS or heading(x).is_background
+    )
+    readings = [groups[rests[0]][name] for name in names]
+    # A channel whose reading is empty was not measured that time.
+    rows, at = np.nonzero(~np.isnan([table.numbers(c, gaps=True) for c in readings]).T)
+    if not len(rows):
+        raise table.file.error("has no readings", int(table.lines[0]))
+    measured = {*at.tolist()}
+    if unmeasured := [shown(name) for index, name in enumerate(names) if index not in measured]:
+        where = table.file.base_name
+        notes.assume("columns_not_read", f"Empty in {where}, and left out: {listing(unmeasured)}.")
+    line, columns = int(table.lines[0]), [Column.of_names([names[index] for index in at])]
+    for rest, group in groups.items():
+        values = np.array([table.numbers(group[name], gaps=True) for name in names])[at, rows]
+        for gap in np.flatnonzero(np.isnan(values))[:1]:
+            raise table.error("has no value", rows[gap], group[names[at[gap]]])
+        columns.append(Column(rest, values, line))
     for column in table.unread():
         if column not in parts:  # It holds for every channel.
-            values, cells = np.repeat(column.values, len(names)), column.cells * len(names)
-            columns.append(Column(column.text, values, line, cells, column.fault, column.key))
-    return table.turned(columns, list(first.values()), notes)
+            cells = [column.cells[row] for row in rows] if column.cells else []
+            shared = Column(column.text, column.values[rows], line, cells, column.fault, column.key)
+            if column.fault and not cells:
+                table.numbers(column)  # which says what is wrong, and where
+            columns.append(shared)
+    return table.turned(columns, [readings[index] for index in at], notes)
 
 
 def apply_unit_columns(table: InputTable) -> None:

@@ -19,7 +19,7 @@ from unsmear.foundation.arrays import Floats
 from unsmear.foundation.errors import listing
 
 _MOST_SPHERES = 24  # More bare numbers than this are an axis, not diameters.
-_NAME_ROLES = (None, "response", "events", "index", *LABEL_ROLES)
+_NAME_ROLES = (None, "response", "events", "index", "position", "repeat", *LABEL_ROLES)
 _CHANNEL_WORDS = "spheres?|diameter|channels?|ch|detectors?"
 _ENERGY = re.compile(r"(?:E\s?=?\s?)?([-+\d.．,eE]*\d)\s?[(\[]?([kMGT]?e ?V(?:ee)?)?[)\]]?", re.I)
 _OFFER = ("energy (MeV)", "low (MeV)", "high (MeV)", "measured energy (keV)", "name", "response")

@@ -5,18 +5,34 @@ import re
 import numpy as np
 
 from unsmear.axes.units import axis_factor
+from unsmear.formats.files import shown
 from unsmear.formats.findings import FoundSpectrum, Notes
 from unsmear.formats.forms import SpectrumForm
 from unsmear.formats.headings import Heading, heading
+from unsmear.formats.tables.corrections import relative_errors
+from unsmear.formats.tables.covariances import StatedMatrix
 from unsmear.formats.tables.stated_axis import StatedAxis, pass_row_numbers, take_axis
 from unsmear.formats.tables.table import SKIP, Column, InputTable
 
 _VALUES = ("spectrum", "values", "counts")
-_OFFER = ("energy (MeV)", "low (MeV)", "high (MeV)", "fluence per bin", "fluence per lethargy")
+_OFFER: tuple[str, ...] = (
+    "energy (MeV)",
+    "low (MeV)",
+    "high (MeV)",
+    "fluence per bin",
+    "fluence per lethargy",
+)
+_OFFER += ("relative uncertainty", "percent uncertainty", "absolute uncertainty")
+_UNCERTAINTY = r"unc|uncert.*|unsicher.*|incert.*"
+_STATISTICAL = r"stat|statist.*|estad.*|poisson"
 
 
 def read(
-    table: InputTable, axis: StatedAxis | None, form: SpectrumForm, notes: Notes
+    table: InputTable,
+    axis: StatedAxis | None,
+    form: SpectrumForm,
+    notes: Notes,
+    matrix: StatedMatrix | None = None,
 ) -> FoundSpectrum:
     file, table.offer = table.file, _OFFER
     if len(table) == 1 and not table.is_headed:
@@ -29,8 +45,9 @@ def read(
         is_axis = (np.diff(columns[0].values) > 0).all() and not columns[0].counts_up
         axis = take_axis(table, columns[:1] * bool(is_axis))
     axis = axis or take_axis(table)
-    table.leave_out(table.unread("error", "statistic"), "as a start needs no errors", notes)
+    errors = _uncertainty_column(table, form, notes, has_matrix=matrix is not None)
     column = _value_column(table, form, notes)
+    shares = None if errors is None else relative_errors(table, errors, column)
     table.settle(notes)
     title = column.heading if column.heading.role else Heading()
     if not (title.per or form.per):
@@ -39,17 +56,39 @@ def read(
     per, values = title.per or form.per or "bin", table.numbers(column, signed=False)
     notes.record(file, "per", per)
     unit = (axis and axis.unit) or form.energy_unit or title.energy_unit or _exported_unit(table)
-    values = values * axis_factor("file", unit, title.energy_unit)
-    found = FoundSpectrum(name=file.base_name, values=values, per=per, energy_unit=unit)
+    factor = axis_factor("file", unit, title.energy_unit)
+    order = axis.order if axis else slice(None)
+    found = FoundSpectrum(
+        name=file.base_name, values=values[order] * factor, per=per, energy_unit=unit
+    )
+    if matrix:
+        stated = matrix.covariance(None, len(values), None if shares is None else shares * values)
+        found.covariance = stated[order, order] * factor**2
+    elif shares is not None:
+        found.uncertainty = shares[order]
     if axis is None:
         return found
     if not axis.fits(len(values)) and len(axis.points) != len(values):
         raise file.error(f"has {len(values)} values, but there are {len(axis.points)} energies")
     if axis.side == "measured":
         raise file.error("has a measured axis, but a start spectrum needs true energies")
-    found.values = values[axis.order]
     found.edges = axis.edges(file, len(values), form.energies_are, notes)
     return found
+
+
+def _uncertainty_column(
+    table: InputTable, form: SpectrumForm, notes: Notes, has_matrix: bool
+) -> Column | None:
+    """How far the real field may differ. A transport code's `error` is far smaller than that."""
+    errors = table.unread("error")
+    meant = [c for c in errors if c.heading.has(_UNCERTAINTY) and not c.heading.has(_STATISTICAL)]
+    meant = errors if has_matrix else meant * (form.uncertainty is None)
+    if len(meant) > 1:
+        raise table.ask(f"is a second uncertainty beside {shown(meant[0].text)}", meant[1], SKIP)
+    others = [column for column in table.unread("error", "statistic") if column not in meant]
+    why = "as only a column headed 'uncertainty' says how far the real field may differ"
+    table.leave_out(others, why, notes)
+    return meant[0].use() if meant else None
 
 
 def _exported_unit(table: InputTable) -> str | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from unsmear.formats.files import File, shown
 from unsmear.formats.findings import Notes
-from unsmear.formats.headings import Heading, heading, is_sphere, is_unit
+from unsmear.formats.headings import Heading, heading, is_sphere, is_unit, senses_of
 from unsmear.formats.tables.numerals import (
     Mark,
     ask_mark,
@@ -45,6 +45,7 @@ class Column:
     unit: str = ""  # as its cells, or a column beside it, state
     reading: str | None = None  # what the reader has taken it for, or proposes to
     doubt: str | None = None
+    typed: list[str] = field(default_factory=list)  # in a survey, the text of every cell
 
     @classmethod
     def of_names(cls, names: list[str], label: str = "name") -> Self:
@@ -105,6 +106,7 @@ class InputTable:
     title_units: list[TitleUnit] = field(default_factory=list)  # what those say of the columns
     answers: Mapping[str, str] = field(default_factory=dict)  # the form's headings, by key
     offer: Sequence[str] = ()  # headings that its reader takes, for a question to offer
+    unknown_as: str = SKIP  # what to propose for numbers that seem to have no bearing
     loaded: Floats | None = None  # the numbers, if each column's place is still its place there
 
     @classmethod
@@ -234,6 +236,7 @@ class InputTable:
                 # A proposal that dropped such a word would be wrong by a factor.
                 is_scaled = any(map(_SCALING.fullmatch, title.strays)) and "?" not in str(title)
                 is_scaled |= title.has(r"\d+")
+                is_scaled |= bool({"correction", "factor"} & senses_of(title.words))
                 doubt += _RESCALED * is_scaled
                 column.question(doubt, "?" if is_scaled or title.has(r"\?") else str(title))
             elif title.role:
@@ -241,7 +244,7 @@ class InputTable:
             else:
                 may_skip = read & _VALUES and column.text and not (title.seconds or column.cells)
                 doubt = "its heading is not understood" if column.text else "has no heading"
-                column.question(doubt, SKIP if may_skip else "?")
+                column.question(doubt, self.unknown_as if may_skip else "?")
         self._question_titles()
         if any(column.doubt for column in self.columns):
             raise self.ask()

@@ -9,18 +9,15 @@ from unsmear.formats.files import shown
 from unsmear.formats.findings import FoundReading, Notes
 from unsmear.formats.forms import MeasurementForm
 from unsmear.formats.headings import READINGS, TIMES, heading
+from unsmear.formats.tables.corrections import CORRECTION_ROLES, add_corrections, is_per_count
 from unsmear.formats.tables.numerals import is_ambiguous
 from unsmear.formats.tables.table import SKIP, Column, InputTable
 from unsmear.foundation.arrays import Floats
 
-EXPOSURE_ROLES = (*TIMES, "dead_time", "monitor")
+EXPOSURE_ROLES = (*TIMES, "dead_time", "monitor", *CORRECTION_ROLES)
 _CLOCK = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
 _STATEMENT = re.compile(r"\W*(\D+?)[\s:=,;|]+(\d.*?)[\s,;|]*")
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*)[\s,;]*(\D*)")
-_PER_COUNT = (
-    "a dead time per count is not corrected for yet. Give the corrected counts, n / (1 − τn/t), "
-    "and skip this column; if it is a share of the real time, head it 'dead time (%)'"
-)
 
 
 def add_stated_columns(table: InputTable, form: MeasurementForm, notes: Notes) -> None:
@@ -64,8 +61,9 @@ def time_events(
     for run in filter(None, (found, found.background)):
         stated = table.unread(*EXPOSURE_ROLES)
         mine = [c.use() for c in stated if c.heading.is_background == (run is not found)]
-        exposure = exposure_of(table, {str(c.heading.role): c for c in mine}, notes)
-        run.live_time, run.real_time, run.monitor = exposure
+        by_role = {str(column.heading.role): column for column in mine}
+        run.live_time, run.real_time, run.monitor = exposure_of(table, by_role, notes)
+        add_corrections(table, by_role, run)
     table.settle(notes)
 
 
@@ -79,10 +77,9 @@ def exposure_of(
         plain = np.full(len(table), column.heading.span)
         if stated is not None and not np.allclose(stated, plain):
             raise table.ask("states another time than the column of times", column)
-    if (dead := run.get("dead_time")) and "percent" not in dead.heading.senses:
-        raise table.ask(_PER_COUNT, dead)
+    dead = None if is_per_count(run.get("dead_time")) else run.get("dead_time")
     if live is not None:
-        unused = [run[role] for role in ("time", "dead_time") if role in run]
+        unused = [column for column in (run.get("time"), dead) if column]
         table.leave_out(unused, "beside the live time", notes)
     elif dead:
         if (real := plain if real is None else real) is None:
@@ -92,8 +89,10 @@ def exposure_of(
         name = table.file.base_name
         notes.assume("time_is_live", f"The times in {name} were read as live times.")
     monitor = table.numbers(run["monitor"], signed=False) if "monitor" in run else None
-    is_single = not any(column.place for role, column in run.items() if role in EXPOSURE_ROLES)
-    return [float(x[0]) if is_single and x is not None else x for x in (live, real, monitor)]
+    are_times_single = not any(c.place for role, c in run.items() if role in TIMES or c is dead)
+    times = [float(x[0]) if are_times_single and x is not None else x for x in (live, real)]
+    is_single = monitor is not None and not run["monitor"].place
+    return [*times, float(run["monitor"].values[0]) if is_single else monitor]
 
 
 def _seconds(table: InputTable, column: Column) -> Floats:

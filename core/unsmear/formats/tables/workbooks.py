@@ -4,13 +4,16 @@ import html
 import io
 import re
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from unsmear.formats.files import File, shown
 from unsmear.formats.findings import Notes
 from unsmear.formats.forms import DetectorForm, Form, MeasurementForm, SimulationForm, SpectrumForm
 from unsmear.formats.headings import heading
 from unsmear.foundation import limits
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
 
 _CELL = re.compile(rb"""r\s*=\s*["']([A-Za-z]+)(\d+)""")
 # A sheet with no cell like the first is small, and one with no cell like the second narrow.
@@ -38,10 +41,47 @@ _SHEET_WORDS = {
 Rows = list[list[Any]]
 
 
+def is_workbook(file: File) -> bool:
+    is_zipped = file.content.startswith(b"PK\3\4") and file.suffix != ".npz"
+    return file.suffix in {".xlsx", ".xlsm"} or is_zipped
+
+
+def sheet_names(file: File) -> list[str]:
+    """Those of a workbook's visible sheets."""
+    if not is_workbook(file):
+        return []
+    with file.parsed_as("an Excel workbook"), file.archive():
+        return _names(_book(file), hidden_too=False)
+
+
+def sheets_with_numbers(file: File, form: Form) -> list[str]:
+    """Those that may hold this kind of input. ``read_sheet`` must have checked their sizes."""
+    with file.parsed_as("an Excel workbook"):
+        book = _book(file)
+        names = _likely_sheets(file, _names(book, hidden_too=False), form, Notes())
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return [sheet.name for sheet in sheets if _has_numbers(sheet.to_python())]
+
+
+def _has_numbers(rows: Rows) -> bool:
+    return any(type(cell) in (float, int) for row in rows for cell in row)
+
+
+def _book(file: File) -> "CalamineWorkbook":
+    from python_calamine import CalamineWorkbook
+
+    return CalamineWorkbook.from_filelike(io.BytesIO(file.content))
+
+
+def _names(book: "CalamineWorkbook", hidden_too: bool) -> list[str]:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    return [s.name for s in sheets if hidden_too or s.visible == SheetVisibleEnum.Visible]
+
+
 def read_sheet(file: File, form: Form, notes: Notes) -> tuple[Rows, tuple[int, int], list[str]]:
     """The sheet that holds numbers, where it begins, and labels in formats such as ``0 "min"``."""
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
     with file.parsed_as("an Excel workbook"):
         styles = b""
         with file.archive() as archive:
@@ -51,15 +91,14 @@ def read_sheet(file: File, form: Form, notes: Notes) -> tuple[Rows, tuple[int, i
                     if all(pattern.search(xml) for pattern in _UNSAVED):
                         raise file.error("has a formula with no saved value; save it from Excel")
                     styles += xml * ("styles" in member.filename)
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.content))
-        sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        names = [s.name for s in sheets if form.sheet or s.visible == SheetVisibleEnum.Visible]
+        book = _book(file)
+        names = _names(book, hidden_too=bool(form.sheet))
         likely = _likely_sheets(file, names, form, notes)
         found = {}
         for name in likely:
             sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             rows = sheet.to_python(preserve_errors=True)
-            if len(likely) == 1 or any(type(cell) in (float, int) for row in rows for cell in row):
+            if len(likely) == 1 or _has_numbers(rows):
                 found[name] = rows, sheet.start or (0, 0)
             if len(found) > 1:
                 notes.choose(file, "sheet", None, names, "sheet")
@@ -79,6 +118,8 @@ def _likely_sheets(file: File, names: list[str], form: Form, notes: Notes) -> li
     if form.sheet is not None:
         return [names[notes.choose(file, "sheet", form.sheet, names, "sheet")]]
     others = [words for kind, words in _SHEET_WORDS.items() if not isinstance(form, kind)]
+    matrices = {choice.value for choice in notes.choices if choice.subject == "covariance"}
+    names = [name for name in names if name not in matrices]
     return [name for name in names if not any(map(heading(name).has, [_NO_DATA, *others]))] or names
 
 
