@@ -1,4 +1,4 @@
-"""python -m benchmarks [ratios] [service] [--seeds 0 1]"""
+"""python -m benchmarks [ratios] [service] [variations] [--seeds 0 1]"""
 
 import argparse
 import os
@@ -9,11 +9,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def main() -> None:
-    from benchmarks import ratios, service
+    from benchmarks import ratios, service, variations
     from tests.servers import Server
 
     parser = argparse.ArgumentParser(description="Print the tables of docs/performance.md.")
-    parser.add_argument("tables", nargs="*", default=["ratios", "service"])
+    parser.add_argument("tables", nargs="*", default=["ratios", "service", "variations"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
@@ -22,6 +22,8 @@ def main() -> None:
                 ratios.print_table(server.http, seed)
         if "service" in arguments.tables:
             service.print_table(server, arguments.seeds[-1])
+        if "variations" in arguments.tables:
+            variations.print_table(server, arguments.seeds[-1])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The calls of the HTTP API as methods."""
 
+import io
 import math
 import os
 import time
@@ -293,7 +294,9 @@ class Client:
                     self.delete_stored(kind, id)
 
     def _send_files(self, path: str, files: Sequence[File], fields: Mapping[str, Any]) -> Json:
-        parts = [("file", part) for file in files for part in named_contents(file)]
+        named = (part for file in files for part in named_contents(file))
+        # As a stream, a file goes in pieces. Bytes would be copied again after every partial send.
+        parts = [("file", (name, io.BytesIO(content))) for name, content in named]
         return self._transport.json("POST", path, files=parts, data=form_fields(fields))
 
     def _post(self, path: str, request: Mapping[str, Any], key: str | None, wait: int) -> Json:

@@ -132,8 +132,17 @@ def _set_aside(tree: Mapping[str, Any], lists: dict[str, Any]) -> Json:
             named[key] = _set_aside(value, lists)
         elif value is not None:
             named[key] = f"varied_{len(lists)}"
-            lists[named[key]] = np.asarray(value)
+            lists[named[key]] = _compact(np.asarray(value))
     return named
+
+
+def _compact(values: Any) -> Any:
+    """In single precision wherever the server would keep them so, which halves the upload."""
+    if values.dtype != np.float64 or not values.size or values.ndim > 2:
+        return values
+    ends = [(np.fmin.reduce(each), np.fmax.reduce(each)) for each in np.atleast_2d(values.T)]
+    fits = all(1e-20 < max(high, -low) < min(1e30, 1000 * (high - low)) for low, high in ends)
+    return values.astype(np.float32) if fits else values
 
 
 def _is_long(value: Any) -> bool:

@@ -5,8 +5,10 @@ import gzip
 import io
 import logging
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 from pydantic_core import from_json
 from python_multipart import FormParser
@@ -86,7 +88,10 @@ def read_form(helper: HelperContext, body: Body) -> tuple[list[File], dict[str, 
         parser = FormParser(
             "multipart/form-data", keep, keep, lambda: ends.append(True), boundary, config=in_memory
         )
-        parser.write(_content(helper, body))
+        # In pieces, which stay in the processor's cache while the parser copies them about.
+        with _opened(helper, body) as stream:
+            while piece := stream.read(_PIECE_BYTES):
+                parser.write(piece)
     except FormParserError as error:
         raise InputError("body", f"is not a valid multipart form: {error}") from None
     if not ends:
@@ -117,10 +122,17 @@ def _text(raw: bytes | None) -> str:
 
 
 def _content(helper: HelperContext, body: Body) -> bytes:
+    with _opened(helper, body) as stream:
+        return stream.read()
+
+
+@contextmanager
+def _opened(helper: HelperContext, body: Body) -> Iterator[BinaryIO]:
     content, file = body.content or b"", helper.file
     with io.BytesIO(content) if file is None else io.FileIO(file, closefd=False) as stream:
         stream.seek(0)
-        return _gunzip(stream, helper.settings.max_body_bytes) if body.gzipped else stream.read()
+        limit = helper.settings.max_body_bytes
+        yield io.BytesIO(_gunzip(stream, limit)) if body.gzipped else stream
 
 
 def _gunzip(stream: Any, limit: int) -> bytes:

@@ -76,13 +76,13 @@ def test_variations_may_be_nested_as_in_the_api_and_have_several_dimensions(uplo
     fields = {**NOMINAL, "measured": "reco, y", "weights": "-"}
     for text, name in ((nested, "a.down"), ("a.measured=reco_up+y, a.down.weights=weight", "a")):
         found = upload("simulation", files, **fields, variations=text).variations[name]
-        assert_array_equal(found.measured, np.column_stack([1.02 * RECO, -TRUTH]))
+        assert_allclose(found.measured, np.column_stack([1.02 * RECO, -TRUTH]), rtol=1e-7)
         assert (found.weights, found.down.measured, found.down.weights[0]) == (None, None, 0.5)
 
 
 def test_a_variation_may_select_other_events(upload, files):
     found = upload("simulation", files, **NOMINAL, weights="weight", variations="cut.passed=tight")
-    assert_array_equal(found.variations["cut"].measured, np.where(RECO > 1, RECO, np.nan))
+    assert_allclose(found.variations["cut"].measured, np.where(RECO > 1, RECO, np.nan))
 
 
 def test_a_table_has_variations_too(upload):
@@ -133,7 +133,9 @@ def test_a_wrong_name_is_refused_with_its_cause(refusal, files, kind, field, tex
 
 
 def test_the_client_sends_long_variations_in_the_same_file():
-    variations = {"a+b.down": {"weights": BRANCHES["weight"], "down": {"measured": 0.98 * RECO}}}
+    variations = {
+        "a+b.down": {"weights": BRANCHES["weight_pileup"], "down": {"measured": 0.98 * RECO}}
+    }
     given = {"truth": TRUTH, "measured": RECO, "variations": variations, "channel_unit": "GeV"}
     file, fields = as_event_file(given)
     found = read("simulation", [File(*file)], form_fields(fields))

@@ -87,6 +87,7 @@ class Cells:
 
 def _edges_below(edges: Floats, values: Floats) -> Indices:
     """How many edges each value has reached."""
+    edges = _rounded_like(edges, values)
     if len(edges) > _FEW_EDGES:
         return np.searchsorted(edges, values, side="right")
     counts = np.zeros(len(values), dtype=np.uint8)
@@ -96,6 +97,12 @@ def _edges_below(edges: Floats, values: Floats) -> Indices:
         for edge in edges:
             reached += (block >= edge).view(np.uint8)
     return counts.astype(np.intp)
+
+
+def _rounded_like(edges: Floats, values: Floats) -> Floats:
+    """A value on an edge must stay on it, though it was rounded to single precision."""
+    with np.errstate(over="ignore"):
+        return edges.astype(np.result_type(values, np.float32), copy=False)
 
 
 def along(values: Floats, edges: Floats, places: Floats) -> Floats:
@@ -135,6 +142,6 @@ def as_table(events: Floats) -> Floats:
 
 def in_box(table: Floats, box: Floats) -> Mask:
     inside = np.ones(len(table), dtype=bool)
-    for values, low, high in zip(table.T, *box, strict=True):
+    for values, low, high in zip(table.T, *_rounded_like(box, table), strict=True):
         inside &= (values >= low) & (values <= high)
     return inside

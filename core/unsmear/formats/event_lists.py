@@ -18,6 +18,7 @@ from unsmear.formats.tables.table import SKIP, Column, InputTable
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Floats, Mask
 from unsmear.foundation.errors import InputError, listing
+from unsmear.inputs.variations import compact
 
 _MARKERS = (-1, -99, -999, -9999, -99999)
 _VARIED = ("weights", "measured", "passed")
@@ -178,9 +179,9 @@ def simulation(
 
     def side_of(chosen: dict[str, list[EventList]]) -> Document:
         """Unless it has flags of its own, it loses the events that the nominal flags do."""
-        fields = (
-            {"weights": _stacked(file, chosen["weights"], False)} if "weights" in chosen else {}
-        )
+        fields = {}
+        if "weights" in chosen:
+            fields["weights"] = compact(chosen["weights"][0].load(False))
         if not chosen.keys() & {"measured", "passed"}:
             return fields
         events, kept = _stacked(file, chosen.get("measured", measured), gaps=True), passed
@@ -191,7 +192,7 @@ def simulation(
                 raise file.error(cause, field="variations")
         if kept is not None and len(kept) == len(events):
             events = np.where(kept, events.T, np.nan).T
-        return fields | {"measured": _unmarked(file, events, form)}
+        return fields | {"measured": compact(_unmarked(file, events, form))}
 
     variations = {
         name: {**side_of(sides["up"]), "down": side_of(sides["down"]) if "down" in sides else None}

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints,
 
 from unsmear.foundation import limits
 from unsmear.foundation.errors import InputError, input_errors
-from unsmear.foundation.packing import pack, unpack
+from unsmear.foundation.packing import pack, pieces, unpack
 
 _PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 Name = Annotated[
@@ -68,7 +68,10 @@ class Frozen(BaseModel):
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the content. Null fields are left out, so that a new one changes no hash."""
-        return hashlib.sha256(pack(self.model_dump(exclude_none=True))).hexdigest()
+        found = hashlib.sha256()
+        for piece in pieces(self.model_dump(exclude_none=True)):
+            found.update(piece)
+        return found.hexdigest()
 
     def __eq__(self, other: object) -> bool:
         return (

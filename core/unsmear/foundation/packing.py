@@ -3,6 +3,8 @@
 Stored data is in this format, so it may gain types but must not change the ones it has.
 """
 
+import secrets
+import struct
 from dataclasses import fields, is_dataclass
 from datetime import datetime
 from functools import cache
@@ -13,11 +15,35 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 _ARRAY = "\0array"  # No name that a caller can give holds a control character.
+# From this size on, MessagePack gives bytes the format `bin 32`, which begins with this code.
+_LARGE_BYTES, _BIN_32 = 2**16, 0xC6
 
 
 def pack(tree: Any) -> bytes:
-    packed: bytes = msgpack.packb(tree, default=_encode, buf_size=4096)
-    return packed
+    return b"".join(pieces(tree))
+
+
+def pieces(tree: Any) -> list[bytes | memoryview]:
+    """The packed tree in order, with its large arrays as views. Copying those takes the time."""
+    mark, large = b"", list[memoryview]()
+
+    def encode(value: Any) -> Any:
+        nonlocal mark
+        encoded = _encode(value)
+        if isinstance(value, np.ndarray) and value.nbytes >= _LARGE_BYTES:
+            mark = mark or secrets.token_bytes(16)
+            large.append(encoded[_ARRAY][-1])
+            encoded[_ARRAY][-1] = mark
+        return encoded
+
+    packed: bytes = msgpack.packb(tree, default=encode, buf_size=4096)
+    if not large:
+        return [packed]
+    first, *rest = packed.split(msgpack.packb(mark))
+    found: list[bytes | memoryview] = [first]
+    for content, after in zip(large, rest, strict=True):
+        found += [struct.pack(">BI", _BIN_32, len(content)), content, after]
+    return found
 
 
 def unpack(packed: bytes) -> Any:

@@ -1,9 +1,10 @@
 """What differs in a detector or a simulation if a source of systematic error is one σ off."""
 
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Self, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from typing import Annotated, Any, Self, TypeVar, cast
 
-from pydantic import Field, JsonValue, model_validator
+import numpy as np
+from pydantic import Field, JsonValue, WrapValidator, model_validator
 
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import Events, Floats, Matrix, Vector, require_non_negative
@@ -11,12 +12,36 @@ from unsmear.foundation.errors import InputError, input_errors
 from unsmear.foundation.models import Model, Name
 
 
-class VariedEvents(Model):
-    """The same events, in the same order, with other weights or other measured values."""
+def compact(values: Floats) -> Floats:
+    """In single precision, if that still resolves each column's range to a part in 10,000.
 
-    weights: Vector | None = None
+    Varied lists make up nearly all of a large simulation's bytes, and moving those takes the time.
+    """
+    for column in () if values.dtype == np.float32 or not values.size else np.atleast_2d(values.T):
+        low, high = np.fmin.reduce(column), np.fmax.reduce(column)
+        if not (1e-20 < (size := max(high, -low)) < 1e30 and high - low > size / 1000):
+            return values
+    single = values.astype(np.float32, copy=False)
+    single.setflags(write=False)
+    return cast(Floats, single)
+
+
+def _kept_compact(value: Any, check: Callable[[Any], Floats]) -> Floats:
+    checked = check(value)
+    is_compact = isinstance(value, np.ndarray) and value.dtype == np.float32
+    return value if is_compact and not value.flags.writeable else compact(checked)
+
+
+_COMPACT = WrapValidator(_kept_compact)
+
+
+class VariedEvents(Model):
+    """The same events, in the same order, with other weights or other measured values. Both are
+    kept to about seven digits."""
+
+    weights: Annotated[Vector, _COMPACT] | None = None
     """In place of the simulation's weights."""
-    measured: Events | None = None
+    measured: Annotated[Events, _COMPACT] | None = None
     """In place of its measured values. Null marks a lost event."""
 
     @model_validator(mode="after")

@@ -70,16 +70,27 @@ def assemble(
             "integrals": groups.pop(None),
             "groups": groups,
             "prior": prior,
-            "nuisances": {
-                name: FittedNuisance(value=value, uncertainty=uncertainty)
-                for name, (value, uncertainty) in (nuisances or {}).items()
-            },
+            "nuisances": _nuisances(problem, nuisances or {}),
             "assumptions": noted,
             "provenance": provenance_of(problem.request, options.random_state),
             **({} if spread is None else _per_bin(spread, len(spectrum), upper_limit)),
             **({} if diagnostics is None else {"diagnostics": diagnostics}),
         }
     )
+
+
+def _nuisances(
+    problem: Problem, fitted: Mapping[str, tuple[float, float]]
+) -> dict[str, FittedNuisance]:
+    names = {name for detector in problem.detectors for name in detector.variations or ()}
+    # A variation goes by its path where another nuisance has its name.
+    varied = {path if (path := f"variations.{name}") in fitted else name for name in names}
+    return {
+        name: FittedNuisance(
+            value=value, uncertainty=error, unit="sigma" if name in varied else None
+        )
+        for name, (value, error) in fitted.items()
+    }
 
 
 def _integrals(

@@ -50,6 +50,8 @@ class FittedNuisance(Frozen):
     value: float
     uncertainty: float
     """Standard, after the fit."""
+    unit: Literal["sigma"] | None = None
+    """`sigma` for a variation, whose value is in its own standard deviations and not a share."""
 
 
 class CrossCheck(Frozen):
@@ -159,7 +161,8 @@ class Result(Frozen):
     """Each prior family's weight, given the data. Null if the recipe has no prior."""
     nuisances: dict[str, FittedNuisance] = {}
     """The fitted `value` and `uncertainty` of `calibration`, `gain`, `resolution`, `fakes` and
-    `outside_range`, where they apply. With several inputs, each name begins with its path."""
+    `outside_range`, where they apply, and of each variation and uncertain background by its name.
+    With several inputs, each name but a variation's begins with its path."""
     cross_checks: dict[str, CrossCheck] | None = None
     """With `cross_check`, each other method that suits the input, by its name."""
     checks: Checks | None = None
