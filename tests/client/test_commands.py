@@ -47,7 +47,7 @@ def test_unfold_prints_a_table_and_writes_every_format(anywhere, folder):
     dose = next(line.split() for line in lines if line.endswith("µSv/h"))
     assert " ".join(dose[:5]) == "H*(10) up to 20 MeV"
     h10 = expected.integrals["h10"]
-    assert float(dose[5]) / 3600e-6 == pytest.approx(h10.value, abs=h10.standard_uncertainty / 19)
+    assert float(dose[5]) / 3600e-6 == pytest.approx(h10.value, abs=h10.standard_uncertainty / 9)
     assert [line.split()[0] for line in lines[1:61]] == [str(index) for index in range(60)]
     assert lines[-2] == "Acceptable fit"
     saved = json.loads((folder / "out.json").read_bytes())

@@ -188,3 +188,10 @@ def test_every_candidate_of_a_scan_is_drawn():
         "Relative β: 0.1": [8.1, 12.1, 16.1],
         "Chosen": [8],
     }
+
+
+def test_a_value_ends_at_the_last_digit_of_its_two_digit_expanded_uncertainty():
+    figures = {"value": 15.13, "standard_uncertainty": 6.84, "ci_low": 1.2, "ci_high": 28.1}
+    shown = present(made_up(integrals={"total": figures | {"unit": "counts"}}), RECORD)
+    (table,) = shown.blocks("integrals", Table)
+    assert table.rows == [["Total", "15", "6.8", "14", "1 to 28", "counts"]]

@@ -69,7 +69,9 @@ def _obstacle(result: "JobResult", format: str) -> str | None:
     if format not in MEDIA_TYPES:
         return f"must be one of {', '.join(MEDIA_TYPES)}"
     if not isinstance(result, Result):
-        return None if format == "json" else "this job gave a detector, which only json can hold"
+        able = ["json", "pdf"] if result.detector.calibration else ["json"]
+        obstacle = f"this job gave a detector, which only {' or '.join(able)} can hold"
+        return None if format in able else obstacle
     if format in ("flu", "root", "hepdata") and not has_figures(result):
         return NO_FIGURES
     if format == "flu" and result.edges is None:

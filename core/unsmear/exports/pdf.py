@@ -11,17 +11,18 @@ from unsmear.exports.style import COLOURS, DRAWING, MUTED
 from unsmear.results.blocks import Block, Facts, Note, Plot, Presentation, Table
 from unsmear.results.presentation import present
 from unsmear.results.record import Record
-from unsmear.results.result import Result
+from unsmear.results.result import JobResult, Result
 from unsmear.results.wording import utc_time
 
 _SHORT = 12  # A table of so many rows stays on one page.
 
 
-def write(result: Result, record: Record) -> bytes:
+def write(result: JobResult, record: Record) -> bytes:
     shown = present(result, record)
     job = record.job_id or utc_time(record.ended_at)
     footer = " · ".join(filter(None, [record.name, f"Unsmear {result.provenance.version}", job]))
-    return report("Unfolding report", shown, record, footer)
+    title = "Unfolding report" if isinstance(result, Result) else "Calibration record"
+    return report(title, shown, record, footer)
 
 
 def report(title: str, shown: Presentation, record: Record, footer: str) -> bytes:

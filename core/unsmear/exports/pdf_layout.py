@@ -1,6 +1,7 @@
 """The report's pages, and the pieces that fill them. All text goes in as text, never as markup."""
 
 import io
+import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
@@ -46,6 +47,7 @@ REGULAR, BOLD, MONO = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono"
 _MARGIN = 18 * mm
 _WIDTH = A4[0] - 2 * _MARGIN
 _SIZE, _PADDING = 8, 4
+_UNBREAKABLE = re.compile(r" (?==)|(?<=[=²]) ")  # The spaces in "k = 2" and "cm² s".
 _ALL = ((0, 0), (-1, -1))
 _CELL_RULES = (
     ("FONT", *_ALL, REGULAR, _SIZE, 1.35 * _SIZE),
@@ -72,7 +74,7 @@ def text(
         (other, escape("".join(run))) for other, run in groupby(drawable(content), is_east_asian)
     )
     markup = (f'<font name="{_east_asian()}">{run}</font>' if other else run for other, run in runs)
-    return Paragraph("".join(markup).replace(" = ", "&nbsp;=&nbsp;"), look)
+    return Paragraph(_UNBREAKABLE.sub("&nbsp;", "".join(markup)), look)
 
 
 @cache

@@ -115,13 +115,18 @@ def _draw_cells(axes: Axes, cells: CellMap) -> None:
     coordinates = [*cells.coordinates.items(), ("", np.zeros_like(cells.values))]
     (x_title, x), (y_title, y) = coordinates[:2]
     size, seen = np.clip(5000 / len(x), 3, 110), np.isfinite(cells.values)
-    dots = axes.scatter(x[seen], y[seen], size, cells.values[seen], vmin=0, linewidths=0)
+    colours: ScalarMappable
+    if cells.grid is None:
+        colours = axes.scatter(x[seen], y[seen], size, cells.values[seen], vmin=0, linewidths=0)
+        axes.margins(0.08)
+    else:
+        rows = cells.values.reshape(len(cells.grid[0]) - 1, -1).T
+        colours = axes.pcolormesh(*cells.grid, rows, vmin=0)
     axes.scatter(x[~seen], y[~seen], size / 2, MUTED, marker="x", linewidths=0.8)
-    axes.margins(0.08)
     of_all = f" of {len(cells.coordinates)}" if len(cells.coordinates) > 2 else ""
     set_scale(axes, "x", Scale(x_title + of_all))
     set_scale(axes, "y", Scale(y_title + of_all))
-    _add_colour_bar(axes, dots, cells.title)
+    _add_colour_bar(axes, colours, cells.title)
 
 
 def _draw_correlations(axes: Axes, matrix: Correlations) -> None:

@@ -1,6 +1,6 @@
 """The result as a workbook, with a sheet for each of its tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -32,6 +32,7 @@ def _sheets(result: Result, record: Record) -> Iterator[Sheet]:
     columns = bin_places(result) | columns | contents.further_columns(result)
     yield _by_bin("Spectrum", list(columns.items()))
     yield _budget(result)
+    yield _readings(result)
     yield _fit(result)
     if shifts := contents.named_shifts(result):
         yield _by_bin("Shifts by source", shifts)
@@ -44,21 +45,18 @@ def _sheets(result: Result, record: Record) -> Iterator[Sheet]:
 
 def _integrals(result: Result) -> Sheet:
     """In the report's units."""
-    records = []
+    records: list[dict[str, Cell]] = []
     for group, name, integral in contents.every_integral(result):
         factor, unit = shown_unit(integral)
         figures = contents.integral_figures(result, name, integral)
-        value, standard, *others = (each and each * factor for each in figures.values())
+        figures = {key: each and each * factor for key, each in figures.items()}
+        standard = figures["standard_uncertainty"]
+        figures["expanded_uncertainty"] = standard and COVERAGE_FACTOR * standard
+        if result.verdict == "upper_limit":
+            figures = {"upper_limit": figures["ci_high"], "bounds_high": figures["bounds_high"]}
         title = integral_row(result, name, integral).title
-        cells: dict[str, Cell] = {"quantity": title, "name": name, "group": group, "unit": unit}
-        cells |= {"value": value, "standard_uncertainty": standard}
-        cells["expanded_uncertainty"] = standard and COVERAGE_FACTOR * standard
-        records.append(cells | dict(zip(list(figures)[2:], others, strict=True)))
-    kept = [key for key in records[0] if any(record[key] is not None for record in records)]
-    renamed = {"ci_high": "upper_limit"} if result.verdict == "upper_limit" else {}
-    kept = [key for key in kept if not (renamed and key == "ci_low")]
-    rows = [[record[key] for key in kept] for record in records]
-    return Sheet("Integrals", [renamed.get(key, key) for key in kept], rows)
+        records.append({"quantity": title, "name": name, "group": group, "unit": unit, **figures})
+    return _filled("Integrals", records)
 
 
 def _budget(result: Result) -> Sheet:
@@ -70,6 +68,24 @@ def _budget(result: Result) -> Sheet:
             rows.append([name, group, source, part * factor or None, unit, share])
     headings = ["name", "group", "source", "standard_uncertainty", "unit", "share_of_variance"]
     return Sheet("Budget", headings, [] if result.verdict == "upper_limit" else rows)
+
+
+def _readings(result: Result) -> Sheet:
+    """A background's figures stand under dotted names."""
+    records = []
+    for row in result.readings or ():
+        cells = row.model_dump(mode="json", exclude={"backgrounds"})
+        for name, run in row.backgrounds.items():
+            cells |= {f"{name}.{field}": value for field, value in run}
+        records.append(cells)
+    return _filled("Readings", records)
+
+
+def _filled(title: str, records: Sequence[Mapping[str, Cell]]) -> Sheet:
+    """Without the columns that no record fills."""
+    keys = dict.fromkeys(key for record in records for key in record)
+    kept = [key for key in keys if any(record.get(key) is not None for record in records)]
+    return Sheet(title, kept, [[record.get(key) for key in kept] for record in records])
 
 
 def _fit(result: Result) -> Sheet:

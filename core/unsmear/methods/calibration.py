@@ -1,7 +1,7 @@
 """Readings in a known field in, a stored detector out."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from unsmear.likelihood.readings import ReadingRow
 from unsmear.likelihood.tally import is_spectrometer
 from unsmear.methods.method import Method
 from unsmear.methods.task import OneStepTask
-from unsmear.results.blocks import Block, Facts, Table
 from unsmear.results.provenance import provenance_of
 from unsmear.results.result import DetectorResult, Provenance
 
@@ -70,24 +69,6 @@ class CalibrationResult(DetectorResult):
     method_title = "Calibration"
 
     method: Literal["calibration"] = "calibration"
-    readings: list[ReadingRow]
-    """Each reading as it was given, with its backgrounds and corrections."""
-
-    def panels(self) -> list[Block]:
-        record = cast(Calibration, self.detector.calibration)
-        facts = [
-            ("Field", record.field or "the given spectrum"),
-            ("Fluence", f"{record.fluence_rate:.5g} {record.unit}"),
-            ("Uncertainty common to all channels", f"{record.common_uncertainty:.2%}"),
-        ]
-        columns = record.channels or ["all"], record.factors, record.uncertainties
-        rows = [
-            [name, f"{factor:.4g}", f"{error:.2%}", "no" if name in record.uncalibrated else "yes"]
-            for name, factor, error in zip(*columns, strict=True)
-        ]
-        headings = ["Channel", "Factor", "Its own uncertainty", "Measured"]
-        note = "Each factor is the net reading over the predicted one. Uncertainties are standard."
-        return [Facts("The known field", facts), Table("Calibration factors", headings, rows, note)]
 
 
 def plan(request: CalibrationRequest) -> OneStepTask[CalibrationResult]:

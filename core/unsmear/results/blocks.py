@@ -159,6 +159,8 @@ class CellMap(Block):
     title: str
     coordinates: Mapping[str, Floats]
     values: Floats
+    grid: tuple[Floats, Floats] | None = None
+    """The edges, if the cells are rectangles in a plane. The second axis runs fastest."""
 
 
 @dataclass(frozen=True)

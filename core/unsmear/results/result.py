@@ -199,6 +199,8 @@ class DetectorResult(Frozen):
     """The detector that the job made."""
     detector_id: str | None = None
     """The id under which a service stored it."""
+    readings: list[ReadingRow] | None = None
+    """Of a calibration: each reading as it was given, with its backgrounds and corrections."""
     assumptions: list[Assumption]
     """What was chosen on the caller's behalf."""
     provenance: Provenance

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unsmear.foundation.arrays import Floats
-from unsmear.results.blocks import PALETTE, Block, Chart, Scale, Series, Table
+from unsmear.results.blocks import PALETTE, Block, Chart, Note, Scale, Series, Table
 from unsmear.results.wording import exact, rounded
 
 if TYPE_CHECKING:
@@ -47,8 +47,8 @@ def scan(selection: "AutoSelection | None") -> list[Block]:
 def _scan_chart(candidates: Sequence["Candidate"], chosen: "Candidate") -> list[Block]:
     """The setting with more values runs along the axis, and the other has a curve for each."""
     scores = np.array([each.ks_final for each in candidates])
-    if len(scores) < 2:
-        return []
+    if _is_flat(scores):
+        return [Note(f"Every candidate of the scan has a K_S of about {rounded(scores[0], 2)}.")]
     tried = {name: np.array([getattr(each, name) for each in candidates]) for name in _SETTINGS}
     across, along = sorted(tried, key=lambda name: len(set(tried[name])))
     values, places = np.unique(tried[along], return_inverse=True)

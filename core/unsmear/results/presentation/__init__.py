@@ -4,9 +4,11 @@ from unsmear.results.blocks import Block, Chart, Facts, Note, Presentation, Sect
 from unsmear.results.presentation.bins import correlations, spectrum_section
 from unsmear.results.presentation.checks import checks_section
 from unsmear.results.presentation.cross_checks import cross_checks_section
+from unsmear.results.presentation.detector import calibration_banners, detector_section
 from unsmear.results.presentation.fit import fit_section
 from unsmear.results.presentation.groups import groups_section
 from unsmear.results.presentation.integrals import integrals_section, key_figures
+from unsmear.results.presentation.readings import backgrounds, measured, readings_section
 from unsmear.results.presentation.uncertainty import bounds_section, budget_section
 from unsmear.results.presentation.verdict import verdict_banner
 from unsmear.results.record import Record
@@ -28,26 +30,29 @@ def present(result: JobResult, record: Record, in_full: str | None = None) -> Pr
         sections = {
             "integrals": integrals_section(result),
             "spectrum": spectrum_section(result, in_full == "spectrum"),
-            "groups": groups_section(result),
+            "groups": groups_section(result, record),
             "budget": budget_section(result),
             "bounds": bounds_section(result),
-            "fit": fit_section(result.fit, in_full == "fit"),
+            "readings": readings_section(result),
+            "fit": fit_section(result, in_full == "fit"),
             "cross_checks": cross_checks_section(result),
             "checks": checks_section(result),
             "assumptions": assumed,
             "diagnostics": _diagnostics(result, in_full == "diagnostics"),
         }
     else:
-        channels, bins = result.detector.response.shape
-        size = Note(f"It has {channels:,} channels and {bins:,} bins.")
-        stored = Section("A detector was stored", [size, *result.panels()])
-        sections = {"detector": stored, "assumptions": assumed}
+        banners = calibration_banners(result)
+        sections = {
+            "detector": detector_section(result),
+            "readings": readings_section(result),
+            "assumptions": assumed,
+        }
     inputs: list[Block] = [_hashes(provenance), *_choices(provenance)]
     if options:
         inputs.append(Facts("Options", options, "settings", placement="folded"))
     sections["inputs"] = Section("Inputs and their SHA-256 hashes", inputs)
     filled = {name: section for name, section in sections.items() if section.blocks}
-    return Presentation(origin(result), _filing(provenance, record), banners, figures, filled)
+    return Presentation(origin(result), _filing(result, record), banners, figures, filled)
 
 
 def origin(result: JobResult) -> str:
@@ -57,14 +62,16 @@ def origin(result: JobResult) -> str:
     return f"{result.method_title}{recipe} · Unsmear {version}{seeded}"
 
 
-def _filing(provenance: Provenance, record: Record) -> list[tuple[str, str]]:
+def _filing(result: JobResult, record: Record) -> list[tuple[str, str]]:
     job = {
         "Project": record.project,
         "Job": record.job_id,
+        "Measured": measured(result),
+        "Background": backgrounds(result),
         "Submitted": utc_time(record.created_at),
         "Completed": utc_time(record.ended_at),
     }
-    names = {_input_title(path): name for path, name in provenance.input_names.items()}
+    names = {_input_title(path): name for path, name in result.provenance.input_names.items()}
     return [(title, text) for title, text in (job | names).items() if text]
 
 

@@ -81,6 +81,8 @@ def _cell_map(result: Result) -> list[Block]:
     name, contents = ("Content", result.spectrum) if upper is None else ("Upper limit", upper)
     axes = dict(zip(axis_titles(result), result.centroids.T, strict=True))
     density = with_gaps(result, contents / bin_places(result)["volume"])
+    if result.axes is not None and len(result.axes) == 2:
+        return [CellMap(f"{name} per area", axes, density, (result.axes[0], result.axes[1]))]
     return [CellMap(f"{name} per volume, at each cell’s centroid", axes, density)]
 
 

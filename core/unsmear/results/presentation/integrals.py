@@ -64,11 +64,13 @@ def shown_unit(integral: Integral) -> tuple[float, str]:
 
 
 def precision(integral: Integral) -> float | None:
-    """What to round it to. A long tail can put its deviation far beyond its interval."""
-    low, high = integral.ci_low, integral.ci_high
-    half_width = None if low is None or high is None else (high - low) / 2
-    least = min(filter(None, (integral.standard_uncertainty, half_width)), default=None)
-    return least and least * shown_unit(integral)[0]
+    """What to round it to: the expanded uncertainty, unless a long tail has inflated that."""
+    low, high, standard = integral.ci_low, integral.ci_high, integral.standard_uncertainty
+    if low is None or high is None:
+        return None
+    width = high - low
+    step = width / 2 if standard is None else min(COVERAGE_FACTOR * standard, width)
+    return step * shown_unit(integral)[0]
 
 
 def integral_row(result: Result, name: str, integral: Integral) -> IntegralRow:
@@ -90,7 +92,7 @@ def integral_row(result: Result, name: str, integral: Integral) -> IntegralRow:
     if (deviation := integral.standard_uncertainty) is None:
         return IntegralRow(title, value, interval, unit)
     standard = deviation * factor
-    expanded = to_uncertainty(COVERAGE_FACTOR * standard, standard)
+    expanded = rounded(COVERAGE_FACTOR * standard, 2)
     return IntegralRow(title, value, interval, unit, rounded(standard, 2), expanded)
 
 

@@ -36,7 +36,8 @@ def with_ratio(curve: Curve) -> Views | None:
         band = result.ci_low / model, result.ci_high / model
     # One poorly measured bin must not flatten the others' ratios.
     farthest = np.abs(np.array(band or (ratio,)) - 1).max(axis=0)
-    reach = 1.1 * max(np.nanmax(np.abs(ratio - 1)), np.nanquantile(farthest, 0.8), _LEAST_REACH)
+    usual = min(np.nanmax(farthest), 4 * np.nanmedian(farthest))
+    reach = 1.1 * max(np.nanmax(np.abs(ratio - 1)), usual, _LEAST_REACH)
     lowest = max(1 - reach, min(0, np.nanmin(ratio)))
     y = Scale("Ratio", limits=(float(lowest), float(min(1 + reach, _HIGHEST_RATIO))))
 
