@@ -134,6 +134,15 @@ def test_hepdatas_tables_rebuild_the_covariance_source_by_source():
     assert_array_equal(total, result.covariance())
 
 
+def test_errors_that_would_overfill_a_hepdata_table_are_given_as_their_total():
+    result = made_up(700)
+    rows = result.covariance_factor
+    result = result.replace(shifts={f"{at}{'x' * 120}": rows[[at]] for at in range(40)})
+    (table,) = hepdata_files(result)["spectrum.yaml"]
+    (error,) = table["dependent_variables"][0]["values"][3]["errors"]
+    assert error == {"label": "total", "symerror": pytest.approx(np.linalg.norm(rows[:, 3]))}
+
+
 def test_the_workbook_holds_numbers_as_numbers_and_text_as_text():
     book = sheets(FULL)
     assert [row[2] for row in book["About"] if row[0] == "label"] == HOSTILE

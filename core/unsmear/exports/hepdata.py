@@ -20,9 +20,10 @@ from unsmear.results.wording import interval_name, printable
 
 Tree = dict[str, Any]
 
-_MOST_BINS_IN_A_MATRIX = 200  # HEPData takes no table of over 10 MB.
+# HEPData takes no table of over 10 MB.
+_MOST_BINS_IN_A_MATRIX, _MOST_BYTES_OF_ERRORS, _BYTES_OF_AN_ERROR = 200, 5e6, 90
 _ROOT_FILE = "unfolding.root"
-_NOT_MEASURED = "-"
+_NOT_MEASURED = "{value: '-'}"
 _MATRICES = {
     "covariance": "The covariance between the bins, from all sources.",
     "covariance_other": "The covariance between the bins, less that of the named sources. Each of "
@@ -35,8 +36,8 @@ _MATRICES = {
 class _Table(NamedTuple):
     name: str
     description: str
-    independent: list[Tree]
-    dependent: list[Tree]
+    independent: list[str]
+    dependent: list[str]
 
 
 def write(result: Result, record: Record) -> bytes:
@@ -50,9 +51,9 @@ def write(result: Result, record: Record) -> bytes:
         for name, description, independent, dependent in _tables(result):
             entry = {"name": name, "description": warning + description, "keywords": []}
             submission.append(entry | {"data_file": f"{name}.yaml"})
-            data = {"independent_variables": independent, "dependent_variables": dependent}
-            archive.writestr(f"{name}.yaml", _yaml([data]))
-        archive.writestr("submission.yaml", _yaml(submission))
+            data = ["independent_variables:", *independent, "dependent_variables:", *dependent, ""]
+            archive.writestr(f"{name}.yaml", "\n".join(data))
+        archive.writestr("submission.yaml", yaml.safe_dump_all(submission, sort_keys=False))
         archive.writestr(_ROOT_FILE, root.write(result, record))
     return content.getvalue()
 
@@ -77,10 +78,12 @@ def _spectrum(result: Result) -> _Table:
     for name, values in (figures | contents.further_columns(result)).items():
         cells = _values(values)
         if name == "spectrum":
-            for cell, errors in zip(cells, _errors(result), strict=False):
-                cell |= {"errors": errors} if errors else {}
+            for at, errors in enumerate(_errors(result)):
+                # HEPData refuses a value whose errors are all zero.
+                if errors:
+                    cells[at] = _flow({"value": float(values[at]), "errors": errors})
         for at in result.unconstrained_bins:
-            cells[at] = {"value": _NOT_MEASURED}
+            cells[at] = _NOT_MEASURED
         unit = "" if name in ("purity", "stability") else result.unit
         dependent.append(_variable(name, unit, cells))
     level = interval_name(result.ci_alpha)
@@ -99,20 +102,24 @@ def _errors(result: Result) -> Iterator[list[Tree]]:
     if (others := contents.other_deviations(result)) is None:
         return
     shifts = [(printable(name), row.tolist()) for name, row in contents.named_shifts(result)]
+    if (
+        len(others) * sum(_BYTES_OF_AN_ERROR + len(ascii(name)) for name, _ in shifts)
+        > _MOST_BYTES_OF_ERRORS
+    ):
+        others, shifts = np.linalg.norm([others, *(row for _, row in shifts)], axis=0), []
     for at, other in enumerate(others.tolist()):
         errors: list[Tree] = [{"symerror": other, "label": "other" if shifts else "total"}]
         errors += [
             {"asymerror": {"plus": row[at], "minus": -row[at]}, "label": name}
             for name, row in shifts
         ]
-        # HEPData refuses a value whose errors are all zero.
         yield errors if other or any(row[at] for _, row in shifts) else []
 
 
-def _places(result: Result) -> list[Tree]:
+def _places(result: Result) -> list[str]:
     titles, numbers = axis_titles(result), []
     if result.centroids is not None:
-        numbers = [_variable("Bin", "", _values(np.arange(len(result.spectrum))))]
+        numbers = [_variable("Bin", "", _bin_numbers(result))]
     if not (ends := bin_ends(result)):
         assert result.centroids is not None
         assert result.volumes is not None
@@ -124,26 +131,39 @@ def _places(result: Result) -> list[Tree]:
     ]
 
 
-def _side(result: Result, name: str, bins: Indices) -> Tree:
-    if result.edges is None:
-        return _variable(f"Bin of the {name}", "", _values(bins))
-    ((low, high),), (title,) = bin_ends(result), axis_titles(result)
-    return _variable(f"{title} of the {name}", "", _ranges(low[bins], high[bins]))
+def _side(result: Result, name: str, bins: Indices) -> str:
+    title, cells = "Bin", _bin_numbers(result)
+    if result.edges is not None:
+        title, cells = axis_titles(result)[0], _ranges(*bin_ends(result)[0])
+    return _variable(f"{title} of the {name}", "", [cells[at] for at in bins.tolist()])
 
 
-def _variable(name: str, unit: str, values: list[Tree]) -> Tree:
-    return {"header": {"name": name} | ({"units": unit} if unit else {}), "values": values}
+def _variable(name: str, unit: str, cells: list[str]) -> str:
+    """Plain numbers are written here, as PyYAML takes a dozen seconds for the largest matrices."""
+    header = _flow({"name": name} | ({"units": unit} if unit else {}))
+    return "\n  - ".join([f"- header: {header}\n  values:", *cells])
 
 
-def _values(values: Floats | Indices) -> list[Tree]:
-    return [{"value": value} for value in values.tolist()]
+def _bin_numbers(result: Result) -> list[str]:
+    return [f"{{value: {at}}}" for at in range(len(result.spectrum))]
 
 
-def _ranges(low: Floats, high: Floats) -> list[Tree]:
-    return [{"low": a, "high": b} for a, b in zip(low.tolist(), high.tolist(), strict=True)]
+def _values(values: Floats) -> list[str]:
+    return [f"{{value: {_number(value)}}}" for value in values]
 
 
-def _yaml(documents: list[Tree]) -> str:
-    return yaml.dump_all(
-        documents, Dumper=yaml.CSafeDumper, sort_keys=False, default_flow_style=None
+def _ranges(low: Floats, high: Floats) -> list[str]:
+    return [f"{{low: {_number(a)}, high: {_number(b)}}}" for a, b in zip(low, high, strict=True)]
+
+
+def _number(value: float) -> str:
+    """YAML 1.1 reads 1e-09, with no point, as text."""
+    return ".inf" if value == np.inf else np.format_float_scientific(value, trim="0")
+
+
+def _flow(tree: Tree) -> str:
+    """On one line."""
+    text = yaml.dump(
+        tree, None, yaml.CSafeDumper, default_flow_style=True, sort_keys=False, width=-1
     )
+    return str(text).rstrip()
