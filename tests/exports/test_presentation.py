@@ -195,3 +195,12 @@ def test_a_value_ends_at_the_last_digit_of_its_two_digit_expanded_uncertainty():
     shown = present(made_up(integrals={"total": figures | {"unit": "counts"}}), RECORD)
     (table,) = shown.blocks("integrals", Table)
     assert table.rows == [["Total", "15", "6.8", "14", "1 to 28", "counts"]]
+
+
+def test_a_variation_is_fitted_in_standard_deviations_and_any_other_nuisance_in_percent():
+    nuisances = {
+        "gain": {"value": -0.0123, "uncertainty": 0.004},
+        "JES": {"value": 0.413, "uncertainty": 0.9, "unit": "sigma"},
+    }
+    (table,) = present(made_up(nuisances=nuisances), RECORD).blocks("bounds", Table)
+    assert table.rows == [["Gain", "−1.23%", "0.40%"], ["JES", "0.41 σ", "0.90 σ"]]

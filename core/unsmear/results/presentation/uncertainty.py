@@ -11,7 +11,7 @@ from unsmear.results.presentation.integrals import (
     precision,
     shown_unit,
 )
-from unsmear.results.result import Integral, Result
+from unsmear.results.result import FittedNuisance, Integral, Result
 from unsmear.results.wording import titled, to_uncertainty, with_unit
 
 _QUANTITIES_ACROSS = 4
@@ -71,8 +71,7 @@ def bounds_section(result: Result) -> Section:
     """What holds with no prior at all, and what the data made of the prior and the nuisances."""
     weights = [[titled(name), f"{weight:.0%}"] for name, weight in (result.prior or {}).items()]
     nuisances = [
-        [_source_title(name), *_percentages(fitted.value, fitted.uncertainty)]
-        for name, fitted in result.nuisances.items()
+        [_source_title(name), *_change(fitted)] for name, fitted in result.nuisances.items()
     ]
     tables = [
         Table(
@@ -110,6 +109,7 @@ def _bounds(result: Result) -> list[list[str]]:
     return bounds
 
 
-def _percentages(change: float, uncertainty: float) -> list[str]:
-    value, error = (to_uncertainty(100 * each, 100 * uncertainty) for each in (change, uncertainty))
-    return [f"{value}%", f"{error}%"]
+def _change(fitted: FittedNuisance) -> list[str]:
+    factor, unit = (1, " σ") if fitted.unit == "sigma" else (100, "%")
+    figures = (factor * fitted.value, factor * fitted.uncertainty)
+    return [to_uncertainty(figure, figures[1]) + unit for figure in figures]
