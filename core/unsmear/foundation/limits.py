@@ -11,6 +11,7 @@ MAX_UNCERTAIN_BINS = 2_000  # of a start spectrum that states its uncertainty
 MAX_CORRELATED_CHANNELS = 500  # of a measurement that states a covariance
 MAX_REPEATS = 100
 MAX_BACKGROUNDS = 32
+MAX_DENSE_BINS = 2_000  # for methods and results that hold a matrix of bins × bins
 MAX_SPLINES = 2_000
 MAX_ITERATIONS = 1_000_000
 MAX_REPLICATES = 100_000

@@ -47,7 +47,7 @@ class Belief:
     contents: Floats
     """The best estimate of each part."""
     estimate_root: Floats
-    """F over the bins, with FᵀF the covariance under the prior that gave that estimate."""
+    """F over the parts, with FᵀF the covariance under the prior that gave that estimate."""
     counts: Floats
     """The counts, less what the fitted nuisances add to them."""
     variances: Floats
@@ -100,7 +100,7 @@ def _infer(
     return Belief(
         calibrations,
         contents,
-        model.parts.collect(posterior.estimate_root),
+        posterior.estimate_root,
         model.observation.counts - noise.shared_part(pushes),
         noise.variances,
         posterior.misfit,

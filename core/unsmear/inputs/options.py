@@ -1,6 +1,6 @@
 """The options that every unfolding method takes."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
@@ -124,10 +124,20 @@ class UnfoldingOptions(BinningOptions):
     normalize: bool = False
     """Whether to report each bin's share of the total, with the covariance of those shares. The
     `integrals` stay absolute."""
+    cross_check: bool = False
+    """Whether to run the other methods that suit the input too, for `cross_checks`."""
+    checks: bool | None = None
+    """Whether to test the method on the simulation, which takes a second unfolding. By default the
+    calibrated recipe does so if there is a simulation."""
+    smearing: bool | None = None
+    """Whether to report the matrix that turns a true spectrum into the expected estimate. By
+    default the calibrated recipe does so if there is a simulation, for up to 200 bins."""
+
+    calibrated_only: ClassVar[tuple[str, ...]] = _CALIBRATED_ONLY
 
     @model_validator(mode="after")
     def _check_recipe(self) -> Self:
-        for field in _CALIBRATED_ONLY if self.recipe == "published" else ():
+        for field in self.calibrated_only if self.recipe == "published" else ():
             if not np.array_equal(
                 getattr(self, field), UnfoldingOptions.model_fields[field].default
             ):

@@ -1,6 +1,6 @@
 """The points on which recipes differ. A recipe states them, and shared code follows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from unsmear.inputs.binning_options import Identification
 
@@ -18,6 +18,10 @@ class Conventions:
     uses_prior: bool = True
     """Whether a prior fills in what the detector cannot see. Since that would be all there is to
     the dose above 20 MeV from spheres without lead, it is then left out."""
+    finds_threshold: bool = True
+    """Whether the model leaves out the lowest channels if they lie behind a threshold."""
+    takes_every_error: bool = True
+    """Whether variations and the errors of monitors, corrections and backgrounds are used."""
 
 
 AS_PUBLISHED = Conventions(
@@ -25,4 +29,8 @@ AS_PUBLISHED = Conventions(
     shifts_faint_values=False,
     identification="impulses",
     uses_prior=False,
+    takes_every_error=False,
+)
+AS_TEXTBOOKS = replace(
+    AS_PUBLISHED, identification="migration", finds_threshold=False, takes_every_error=True
 )

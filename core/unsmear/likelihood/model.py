@@ -199,7 +199,7 @@ def forward_model(problem: Problem, fitted: Mask) -> ForwardModel:
         elif not fitted.all():
             part = replace(part, response=part.response[:, fitted])
             table = table[:, fitted]
-        if cut := channels_below_threshold(part):
+        if problem.conventions.finds_threshold and (cut := channels_below_threshold(part)):
             assumptions.append(_threshold_note(part, cut))
             kept = np.arange(len(part.counts)) >= cut
             part, backgrounds = part.select(kept), {k: v[kept] for k, v in backgrounds.items()}

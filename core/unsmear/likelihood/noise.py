@@ -45,6 +45,24 @@ class Noise:
         """What the shared errors account for, of the residuals that Σ⁻¹ turns into ``pushes``."""
         return sum((shifts @ (shifts.T @ pushes) for shifts in self._shared), 0 * pushes)
 
+    def covary(self, values: Floats) -> Floats:
+        """Σ times a vector, or times each column."""
+        return (values.T * self.variances).T + self.shared_part(values)
+
+    def root(self, sums: Floats) -> Floats:
+        """F, with FᵀF the covariance of the sums that have each row's weights."""
+        return np.hstack([sums * self.deviations, *(sums @ each for each in self._shared)]).T
+
+    def draw(self, random: np.random.Generator, count: int) -> Floats:
+        """Rows of normal errors."""
+        errors = self.deviations * random.standard_normal((count, len(self.deviations)))
+        for shifts in self._shared:
+            errors += (shifts @ random.standard_normal((shifts.shape[1], count))).T
+        return errors
+
+    def with_shared(self, shifts: Floats) -> "Noise":
+        return Noise(self.variances, [*self._shared, shifts])
+
     def marginal_variances(self) -> Floats:
         shared = [np.asarray((shifts * shifts).sum(axis=1), float) for shifts in self._shared]
         return sum(shared, self.variances)

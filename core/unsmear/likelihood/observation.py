@@ -190,7 +190,7 @@ def observe(
     )
     scatter = scatter_of(measurement, read, background, groups, axis.names, relative, assumptions)
     errors = stated_errors(read, background, groups, scatter.excess)
-    if options.recipe == "published":
+    if not conventions.takes_every_error:
         errors = _not_in_the_published_recipe(errors, measurement, assumptions)
     numbered = detector.channels is None or axis.foreign_edges is not None
     observation = Observation(

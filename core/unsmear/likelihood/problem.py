@@ -92,7 +92,7 @@ def pose(request: UnfoldingRequest, conventions: Conventions) -> Problem:
     per = _exposure_unit(measurements)
     with input_errors("options.initial_spectrum"):
         start = _start(options, detectors[0], bins, seen, conventions, assumptions)
-    if options.recipe == "published" and any(detector.variations for detector in detectors):
+    if not conventions.takes_every_error and any(detector.variations for detector in detectors):
         message = "The published recipe has no place for 'variations', so they were not used."
         assumptions.append(Assumption(code="field_not_used", message=message))
     assumptions += _why_no_dose(detectors[0])

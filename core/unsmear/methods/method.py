@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from unsmear.foundation.models import Model
 from unsmear.inputs.request import BaseRequest
 from unsmear.methods.task import AnyTask
 from unsmear.results.result import JobResult, Result
+
+if TYPE_CHECKING:
+    from unsmear.likelihood.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Method:
     """Takes such a request, with objects for inputs."""
     warm_up: Callable[[], None] = lambda: None
     """Imports and compiles what ``plan`` and its tasks need."""
+    suits: "Callable[[Problem], bool] | None" = lambda problem: True
+    """Whether it can cross-check another method on a problem. None if it estimates nothing."""
 
     @property
     def name(self) -> str:

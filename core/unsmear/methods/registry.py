@@ -14,6 +14,7 @@ from unsmear.foundation.packing import unpack
 from unsmear.inputs.reference_fields import REFERENCE_FIELDS, reference_field
 from unsmear.inputs.request import BaseRequest, InputKind
 from unsmear.inputs.sphere_sets import sphere_set
+from unsmear.methods.checked import with_checks
 from unsmear.methods.method import Method
 from unsmear.methods.task import AnyTask
 from unsmear.results.result import JobResult
@@ -21,6 +22,11 @@ from unsmear.results.result import JobResult
 _MODULES = (
     "mlem",
     "entropy",
+    "classic.gravel",
+    "classic.maxed",
+    "classic.bayes",
+    "classic.tikhonov",
+    "fold",
     "identification",
     "calibration",
 )
@@ -60,7 +66,9 @@ def parse_result(data: Any) -> JobResult:
 
 def plan(request: BaseRequest) -> AnyTask:
     """Check a request whose inputs are objects or built-in names, and lay out its work."""
-    return METHODS[request.method].plan(request.swap_inputs(_built_in))
+    method = METHODS[request.method]
+    task = method.plan(request.swap_inputs(_built_in))
+    return with_checks(task, method, UNFOLDING_METHODS.values()) if method.unfolds else task
 
 
 def warm_up() -> None:

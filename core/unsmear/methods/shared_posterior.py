@@ -16,6 +16,7 @@ from unsmear.foundation.models import Assumption, Frozen
 from unsmear.inference.belief import Belief, infer
 from unsmear.inference.intervals import spread_of_posterior
 from unsmear.inference.lines import SPLINES
+from unsmear.inference.spread import Spread
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE, Fit, judge_fit
 from unsmear.likelihood.model import LEAST_VARIANCE, forward_model
 from unsmear.likelihood.observation import Observation
@@ -95,10 +96,12 @@ class SharedPosterior:
         diagnostics: Frozen,
         n_parameters: float = 0.0,
         assumptions: Sequence[Assumption] = (),
+        spread: Spread | None = None,
     ) -> ResultT:
-        """``n_parameters`` are the method's own, if it has fitted more than the posterior."""
-        problem, spread = self.problem, None
-        if belief.moments is not None:
+        """``n_parameters`` are the method's own, if it has fitted more than the posterior. So is
+        ``spread``, if it has widened the posterior's itself."""
+        problem = self.problem
+        if spread is None and belief.moments is not None:
             spread = spread_of_posterior(
                 problem,
                 self.model.recalibrated(belief.calibrations),

@@ -3,13 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from types import GenericAlias
-from typing import Any, Generic, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_type_hints
 
 import numpy as np
 
 from unsmear.foundation.packing import unpack_as
 from unsmear.inputs.request import BaseRequest
+from unsmear.results.checks import Smearing
 from unsmear.results.result import JobResult
+
+if TYPE_CHECKING:
+    from unsmear.likelihood.problem import Problem
 
 Progress = Callable[[float, str], None]
 """Takes the fraction of a step that is done, and the stage's name. It may raise to end the step,
@@ -41,6 +45,8 @@ class Task(ABC, Generic[FittedT, ChunkT, ResultT_co]):
     """A rough estimate for one core, for scheduling and for refusing absurd work."""
     chunk_seconds: float
     """The same, for one chunk."""
+    problem: "Problem | None" = None
+    """What an unfolding has posed."""
 
     @abstractmethod
     def fit(self, progress: Progress) -> FittedT:
@@ -53,6 +59,10 @@ class Task(ABC, Generic[FittedT, ChunkT, ResultT_co]):
     @abstractmethod
     def finish(self, fitted: FittedT, chunks: Sequence[ChunkT]) -> ResultT_co:
         """The result, from the chunks in order."""
+
+    def smearing(self, fitted: FittedT, progress: Progress) -> Smearing | None:
+        """How the estimate follows the true spectrum; None if the method does not say."""
+        return None
 
     def unpack_fitted(self, packed: bytes) -> FittedT:
         fitted: FittedT = unpack_as(get_type_hints(self.fit)["return"], packed)

@@ -6,7 +6,8 @@ from unsmear.foundation.models import Frozen
 
 class Smearing(Frozen):
     """The expected estimate of a true spectrum is `offset` + `matrix` · spectrum, at the strength
-    that was used. Unless the method is linear, that holds for spectra near the estimate."""
+    that was used. Unless the method is linear, that holds for spectra near the estimate. It
+    acts on contents, even if the result is normalised."""
 
     matrix: ResultMatrix
     """A row for each bin of the estimate, and a column for each true bin."""
@@ -42,7 +43,7 @@ class Checks(Frozen):
     """Tests of the method on the simulation. They have no say in the verdict."""
 
     closure: Closure | None = None
-    """Null if the method refuses the simulation's own counts."""
+    """Null with several inputs, or if the method refuses the simulation's own counts."""
     bottom_line: BottomLine | None = None
     """Null without intervals."""
     purity: ResultVector | None = None

@@ -4,9 +4,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import orjson
+from numpy.typing import ArrayLike
 from pydantic.json_schema import SkipJsonSchema
 
 from unsmear.foundation.arrays import Floats, ResultMatrix, ResultVector
+from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Assumption, Choice, Frozen, SourceFile
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.options import Recipe
@@ -181,6 +183,13 @@ class Result(Frozen):
     def covariance(self) -> Floats | None:
         factor = self.covariance_factor
         return None if factor is None else factor.T @ factor
+
+    def smear(self, theory: ArrayLike) -> Floats:
+        """What this unfolding would be expected to give if the bins truly held these contents."""
+        if self.smearing is None:
+            raise InputError("options.smearing", "must be true for a result that is to smear")
+        expected = self.smearing.offset + np.asarray(theory, float) @ self.smearing.matrix.T
+        return np.asarray(expected / (expected.sum(-1, keepdims=True) if self.normalized else 1))
 
     def to_json(self) -> bytes:
         fields = self.model_dump(exclude={"covariance_factor"})

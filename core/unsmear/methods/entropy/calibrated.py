@@ -12,13 +12,16 @@ from unsmear.likelihood.conventions import Conventions
 from unsmear.likelihood.lost_events import measured_events
 from unsmear.likelihood.problem import pose
 from unsmear.likelihood.runs import Run
+from unsmear.methods.entropy.changes import content_changes
 from unsmear.methods.entropy.models import EntropyRequest, EntropyResult, MiseScan
 from unsmear.methods.entropy.quality import assess
 from unsmear.methods.entropy.recipe import FLOPS, REPLICATE_STREAM, Account, EntropyTask, Estimate
 from unsmear.methods.entropy.solver import REPLICATE_TOLERANCE
 from unsmear.methods.entropy.system import System, known_shape, shares, system_of
 from unsmear.methods.shared_posterior import SharedPosterior
+from unsmear.methods.smearing import smearing_from_posterior
 from unsmear.methods.task import Progress, random_stream
+from unsmear.results.checks import Smearing
 
 # The scan covers these powers of ten, with eight values to each, as far as it finds a slope.
 _DECADES, _PER_DECADE = (-4, 12), 8
@@ -50,7 +53,7 @@ class CalibratedTask(EntropyTask[Fitted]):
         belief, seen = self.posterior.infer(progress), self.problem.seen
         system = system_of(self.problem, self.posterior.poisson(belief))
         fitted = self.posterior.spectrum(belief)[seen]
-        root = belief.estimate_root[:, seen]
+        root = self.posterior.model.parts.collect(belief.estimate_root)[:, seen]
         # Relative to the fit, except where that is far below its own error.
         root = root / np.maximum(fitted, np.linalg.norm(root, axis=0) / 3)
         reference = (
@@ -113,6 +116,20 @@ class CalibratedTask(EntropyTask[Fitted]):
             estimate.quality.effective_parameters,
             notes,
         )
+
+    def smearing(self, fitted: Fitted, progress: Progress) -> Smearing:
+        (belief, estimate), seen = fitted, self.problem.seen
+        system = system_of(self.problem, self.posterior.poisson(belief))
+        start = self.posterior.spectrum(belief)
+
+        def onward(counts: Floats, moved: Floats) -> Floats:
+            relative = moved[:, seen] / np.maximum(start[seen], 1e-100)
+            relative -= moved[:, seen].sum(axis=1, keepdims=True) / start[seen].sum()
+            reference = 0.0 if self._fully_stated else relative
+            return self.spectra(estimate, content_changes(system, estimate, counts, reference))
+
+        spectrum = np.where(seen, self.spectra(estimate, estimate.contents), start)
+        return smearing_from_posterior(self.posterior, belief, spectrum, onward)
 
     @property
     def _fully_stated(self) -> bool:

@@ -17,6 +17,7 @@ from unsmear.likelihood.lost_events import lost_events, measured_events
 from unsmear.likelihood.model import forward_model
 from unsmear.likelihood.observation import observe
 from unsmear.likelihood.problem import Problem, pose
+from unsmear.methods.entropy.changes import content_changes
 from unsmear.methods.entropy.models import EntropyRequest, EntropyResult, MiseScan, Quality
 from unsmear.methods.entropy.quality import assess
 from unsmear.methods.entropy.recipe import (
@@ -30,8 +31,10 @@ from unsmear.methods.entropy.recipe import (
 )
 from unsmear.methods.entropy.solver import REPLICATE_TOLERANCE, Solver, Tick
 from unsmear.methods.entropy.system import System, flat_shape, shares, system_of
+from unsmear.methods.smearing import smearing_of
 from unsmear.methods.task import Progress, ignore_progress, random_stream
 from unsmear.results.assembly import assemble
+from unsmear.results.checks import Smearing
 
 GRID = np.geomspace(0.15, 100, 40)
 PILOT_GRID = np.geomspace(0.1, 100, 19)
@@ -160,6 +163,15 @@ class PublishedTask(EntropyTask[Fitted]):
             spread,
             diagnostics=self.diagnostics(estimate, spectrum, accounts),
             assumptions=self._notes(),
+        )
+
+    def smearing(self, fitted: Fitted, progress: Progress) -> Smearing:
+        estimate, system = fitted.estimate, self.system
+        return smearing_of(
+            self.spectra(estimate, system.response * estimate.scale**2),
+            system.counts - system.offset,
+            self.spectra(estimate, estimate.contents),
+            lambda counts: self.spectra(estimate, content_changes(system, estimate, counts)),
         )
 
     def _judge(self, spectrum: Floats, quality: Quality) -> Fit:

@@ -51,6 +51,7 @@ class EntropyTask(Task[FittedT, Floats, EntropyResult]):
     """A chunk has a replicate's contents in each row."""
 
     request: EntropyRequest
+    problem: Problem
 
     def __init__(self, problem: Problem) -> None:
         self.request = cast(EntropyRequest, problem.request)

@@ -16,13 +16,16 @@ from unsmear.inference.belief import Belief
 from unsmear.likelihood.conventions import Conventions
 from unsmear.likelihood.observation import Observation
 from unsmear.likelihood.problem import pose
+from unsmear.methods.mlem.changes import coefficient_changes
 from unsmear.methods.mlem.kernel import Rules
 from unsmear.methods.mlem.models import MlemOptions, MlemRequest, MlemResult
 from unsmear.methods.mlem.recipe import MlemTask, Scan, Setup, default_grid
 from unsmear.methods.mlem.solver import LinearModel, solve
 from unsmear.methods.shared_posterior import SharedPosterior
+from unsmear.methods.smearing import smearing_from_posterior
 from unsmear.methods.task import Progress, random_stream
 from unsmear.priors.choice import PriorChoice
+from unsmear.results.checks import Smearing
 
 
 class Fitted(NamedTuple):
@@ -116,6 +119,23 @@ class CalibratedTask(MlemTask[Fitted, Floats]):
         replicates = basis.spectra(np.concatenate(chunks)) if chunks else None
         diagnostics = self.diagnostics(scan, self.observation.signal(spectrum))
         return self.posterior.result(MlemResult, belief, spectrum, replicates, diagnostics)
+
+    def smearing(self, fitted: Fitted, progress: Progress) -> Smearing:
+        belief, scan = fitted
+        observation, start = self.posterior.poisson(belief), self.posterior.spectrum(belief)
+        basis = self.basis(scan.chosen.n_basis)
+
+        def onward(counts: Floats, moved: Floats) -> Floats:
+            def starts_at(steps: Floats) -> Floats:
+                return basis.approximate(np.maximum(start + steps * moved, start / 2))
+
+            model = self._model(observation, basis)
+            return basis.spectra(
+                coefficient_changes(model, observation.counts, scan, counts, starts_at, progress)
+            )
+
+        spectrum = np.where(self.problem.seen, basis.spectra(scan.coefficients), start)
+        return smearing_from_posterior(self.posterior, belief, spectrum, onward)
 
     def _model(self, observation: Observation, basis: Basis) -> LinearModel:
         matrix = basis.fold(observation.response)

@@ -11,11 +11,14 @@ from unsmear.likelihood.conventions import AS_PUBLISHED
 from unsmear.likelihood.goodness import judge_fit
 from unsmear.likelihood.model import forward_model
 from unsmear.likelihood.problem import pose
+from unsmear.methods.mlem.changes import coefficient_changes
 from unsmear.methods.mlem.models import MlemOptions, MlemRequest, MlemResult
 from unsmear.methods.mlem.recipe import MlemTask, Scan, Setup, default_grid
 from unsmear.methods.mlem.solver import LinearModel, solve
+from unsmear.methods.smearing import smearing_of
 from unsmear.methods.task import Progress, random_stream
 from unsmear.results.assembly import assemble
+from unsmear.results.checks import Smearing
 
 
 class PublishedTask(MlemTask[Scan, Floats]):
@@ -78,6 +81,22 @@ class PublishedTask(MlemTask[Scan, Floats]):
             single_precision=model.allows_single_precision(expected),
         )
         return found.coefficients
+
+    def smearing(self, fitted: Scan, progress: Progress) -> Smearing:
+        observation, basis = self.observation, self.basis(fitted.chosen.n_basis)
+        model = LinearModel(self.folded(basis), observation.offset)
+        splines = basis.matrix * self.problem.seen[:, None]
+
+        def respond(changes: Floats) -> Floats:
+            starts = np.tile(fitted.start, (len(changes), 1))
+            found = coefficient_changes(
+                model, observation.counts, fitted, changes, lambda _: starts, progress
+            )
+            return found @ splines.T
+
+        matrix = observation.response * observation.exposure[:, None]
+        net = observation.counts - observation.offset
+        return smearing_of(matrix, net, splines @ fitted.coefficients, respond)
 
     def finish(self, fitted: Scan, chunks: Sequence[Floats]) -> MlemResult:
         observation = self.observation

@@ -67,6 +67,7 @@ class Scan(NamedTuple):
 
 class MlemTask(Task[FittedT, ChunkT, MlemResult]):
     request: MlemRequest
+    problem: Problem
     options: MlemOptions
 
     def __init__(self, problem: Problem) -> None:

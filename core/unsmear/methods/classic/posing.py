@@ -1,0 +1,94 @@
+"""The system that a classic method solves: as the textbook poses it, or as the posterior does."""
+
+import numpy as np
+
+from unsmear.axes.grids import lethargy_axis
+from unsmear.foundation.arrays import Floats
+from unsmear.inference.belief import Belief
+from unsmear.inference.lines import flat_contents
+from unsmear.likelihood.problem import Problem
+from unsmear.likelihood.whole import WholeModel
+from unsmear.methods.classic.system import System
+from unsmear.methods.shared_posterior import SharedPosterior
+
+# In counts squared: a channel with this variance has no say.
+_IGNORED = 1e60
+
+
+def known_shape(problem: Problem) -> Floats | None:
+    """The caller's ``initial_spectrum``, or else the spectrum that was simulated."""
+    if problem.start is not None:
+        return problem.start.contents
+    for detector in problem.detectors:
+        if detector.origin is not None:
+            return detector.origin.generated[problem.bins.columns]
+    return None
+
+
+def textbook_system(problem: Problem, model: WholeModel) -> System:
+    """The response as it was given, the backgrounds subtracted, and variances from the counts.
+
+    It has the model's channels, so that the model's errors apply to it.
+    """
+    plain, observation = problem.observation, model.observation
+    place = {label: row for row, label in enumerate(plain.labels)}
+    rows = np.array([place.get(label, -1) for label in observation.labels])
+    sizes = (rows >= 0) * plain.count_size[rows] / observation.count_size
+    matrix = plain.response[rows][:, problem.seen] * (plain.exposure[rows] * sizes)[:, None]
+    net = (plain.counts - plain.offset)[rows] * sizes
+    known = known_shape(problem)
+    shape = problem.seen.astype(float) if known is None else known
+    contents = flat_contents(model, model.contents_of(shape))
+    noise = model.noise(np.maximum(model.net, 0), contents, 1.0, np.where(rows < 0, _IGNORED, 0))
+    return System(
+        matrix=matrix,
+        net=net,
+        noise=noise,
+        corrected=net,
+        variances=noise.variances,
+        count_size=observation.count_size,
+        shape=shape[problem.seen] / shape[problem.seen].sum(),
+        is_fitted=False,
+        usual_chi2=None,
+        parts=model.parts,
+        seen=problem.seen,
+    )
+
+
+def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool) -> System:
+    """With the nuisances, each channel's weight and the shape inside each bin as fitted."""
+    problem, contents = posterior.problem, belief.contents
+    model = posterior.model.recalibrated(belief.calibrations)
+    observation, signal = model.over_bins(contents), model.observation.signal(contents)
+    noise = model.noise(signal, contents, 1.0, belief.misfit)
+    corrected = belief.counts - observation.offset
+    variances = model.noise(np.maximum(model.net, 0), contents, 1.0, belief.misfit).variances
+    freedom = model.test(signal, contents, belief.n_parameters).freedom
+    shape = posterior.spectrum(belief) if fitted_start else _unfitted_shape(posterior)
+    return System(
+        matrix=observation.response[:, problem.seen] * observation.exposure[:, None],
+        net=observation.counts - observation.offset,
+        noise=noise,
+        corrected=corrected,
+        variances=variances,
+        # A channel that is noisier than its counts becomes fewer counts.
+        count_size=np.maximum(signal + model.observation.offset, 1) / noise.variances,
+        shape=shape[problem.seen] / (1 if fitted_start else shape[problem.seen].sum()),
+        is_fitted=fitted_start,
+        usual_chi2=max(freedom, noise.chi2(model.net - signal) + 1),
+        parts=model.parts,
+        seen=problem.seen,
+    )
+
+
+def _unfitted_shape(posterior: SharedPosterior) -> Floats:
+    """From a flat start, bins that spheres barely see would keep far too much."""
+    problem, edges = posterior.problem, posterior.problem.bins.neutron_edges
+    if (shape := known_shape(problem)) is not None:
+        return shape
+    if posterior.choice.families and edges is not None:
+        rooms = posterior.choice.fields.fields_on(lethargy_axis(edges), "workplace")
+        return np.asarray(rooms.mean(axis=0) + 1e-9)
+    shape = np.zeros(problem.bins.size)
+    shape[posterior.model.parts.bins] = posterior.model.parts.flat
+    return shape
