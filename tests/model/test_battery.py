@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+import unsmear
 from validation import exact
-from validation.battery import checks, later, neutrons, particles, spectrometers
+from validation.battery import checks, later, neutrons, particles, peaks, spectrometers
 from validation.battery.scoring import Family, figures, scores
 from validation.compendium import Compendium
 
@@ -18,6 +19,23 @@ def test_intervals_hold_in_each_family_of_spectrometers_and_histograms(family):
     assert found.ok >= 0.7
     assert found.total_held >= 0.6
     assert found.bins_held >= 0.85
+
+
+@pytest.mark.parametrize("family", list(peaks.families()), ids=lambda family: family.name)
+def test_the_bins_of_lines_and_narrow_peaks_are_held(family):
+    found = figures(scores(family, 0, 4 if "600" in family.name else 8))
+    assert found.ok >= 0.7
+    assert found.bins_held >= (0.7 if "few" in family.name or "close" in family.name else 0.8)
+
+
+@pytest.mark.parametrize("width", [0, 2])
+def test_a_strong_peak_is_found_as_wide_as_it_is_under_a_blur_of_five_bins(width):
+    detector = peaks.blurring(400, 400, 5)
+    truth = 1000 + 1e6 * peaks.peak(400, 200.5, width)
+    counts = np.random.default_rng(0).poisson(detector.response @ truth)
+    result = unsmear.unfold(detector, {"counts": counts}, response_uncertainty=0)
+    assert result.spectrum[199:202].sum() == pytest.approx(truth[199:202].sum(), rel=0.15)
+    assert (np.abs(result.spectrum - truth) < 4 * result.bootstrap_std)[190:211].all()
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from validation.battery import checks, later, neutrons, particles, spectrometers
+from validation.battery import checks, later, neutrons, particles, peaks, spectrometers
 from validation.battery.scoring import Family, Score, figures, print_table, scores
 from validation.compendium import Compendium
 
@@ -48,7 +48,12 @@ def run(families: Iterable[Family], seed: int) -> list[tuple[Family, Score]]:
 
 
 def main(compendium: Compendium, seed: int) -> None:
-    planned = [*neutrons.families(compendium), *spectrometers.families(), *particles.families()]
+    planned = [
+        *neutrons.families(compendium),
+        *spectrometers.families(),
+        *peaks.families(),
+        *particles.families(),
+    ]
     found = run(planned, seed) + run(later.families(compendium), seed)
     every = Score(*np.array([figures(each) for _, each in found]).T)
     alarms = np.concatenate([1 - each.ok for family, each in found if family.correct])

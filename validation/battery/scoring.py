@@ -10,7 +10,7 @@ import numpy as np
 
 import unsmear
 from unsmear import Result
-from unsmear.foundation.arrays import Floats
+from unsmear.foundation.arrays import Floats, Mask
 from unsmear.priors.neutron_fields import NeutronPrior
 from unsmear.quantities.doses import DOSES, bin_averages
 
@@ -22,6 +22,8 @@ class Trial(NamedTuple):
     """The content of each bin, or a function that gives it on a result's bins."""
     prior: NeutronPrior | None = None
     """In place of the packaged one, which may have been fitted to this field."""
+    scored: Mask | None = None
+    """The bins whose intervals count, if not all."""
 
     def run(self, **options: Any) -> tuple[Floats, Result]:
         with ExitStack() as stack:
@@ -66,10 +68,10 @@ def true_dose(truth: Floats, result: Result) -> float:
     return float(bin_averages(*DOSES["h10"].curve, result.edges) @ (truth * covered))
 
 
-def score(truth: Floats, result: Result) -> Score:
+def score(truth: Floats, result: Result, scored: Mask | None = None) -> Score:
     reported = (result.spectrum > 0) | (result.ci_high > 0)
     fraction = 0.002 if "thermal_fraction" in result.integrals else 0
-    counted = reported & (truth > fraction * truth.sum())
+    counted = reported & (truth > fraction * truth.sum()) if scored is None else scored
     bins = ((result.ci_low <= truth) & (truth <= result.ci_high))[counted].mean()
     total, dose = result.integrals["total"], result.integrals.get("h10")
     whole, error = truth @ reported, np.abs(result.spectrum - truth).sum() / truth.sum()
@@ -93,7 +95,8 @@ def score(truth: Floats, result: Result) -> Score:
 def scores(family: Family, seed: int, trials: int | None = None, **options: Any) -> Score:
     """Each field has an entry for each trial."""
     random, count = np.random.default_rng([seed, *family.name.encode()]), trials or family.trials
-    found = [score(*family.draw(random, k / count).run(**options)) for k in range(count)]
+    drawn = (family.draw(random, k / count) for k in range(count))
+    found = [score(*trial.run(**options), trial.scored) for trial in drawn]
     return Score(*np.array(found, float).T)
 
 

@@ -1,41 +1,40 @@
-"""Where the bins are too many to fit one by one: splines for the continuum, and lines on top."""
+"""Ways to explain the counts as a continuum with lines on top."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import BSpline
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.linalg import solve_triangular
+from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
+from unsmear.axes.channels import neighbour_order
 from unsmear.axes.splines import fold
-from unsmear.foundation.arrays import Floats, Indices
+from unsmear.foundation.arrays import Floats
+from unsmear.inference.peak_search import PeakSearch
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE
 from unsmear.likelihood.model import ForwardModel
 
 # Each is tried only if those before it misfit. The fit's time grows with the cube of the number.
 SPLINES = (150, 600, 2000)
 # These are too stiff to imitate the wide peaks of a scintillator, and so show them to be lines.
-_STIFF_SPLINES = 40
-_MOST_LINES = 600
-# In σ. A weaker line that is real is within an interval's reach of none at all.
-_SUSPECTED = 2.0
+_STIFF_SPLINES, _PARTS_PER_STIFF_SPLINE = 40, 6
 
 
 class Atoms(NamedTuple):
-    """Contents = continuum @ amplitudes, plus a content of its own in each line's part."""
+    """Contents = continuum @ amplitudes + the peaks' contents @ peaks."""
 
     continuum: Floats | None
     """None if each part is an atom."""
     folded: Floats
-    """The response to the continuum's atoms, and then to the lines."""
-    lines: Indices
-    line_contents: Floats
-    suspected: Indices
-    """Parts that may hold a line too weak to be sure of."""
-    suspected_contents: Floats
+    """The response to the continuum's atoms, and then to the peaks."""
+    peaks: Floats
+    """A row of shares for each. A line is a peak within one part."""
+    peak_contents: Floats
+    blurred: Floats
+    """For each part, how much of the peaks near it may really be its own."""
 
 
 class _Tried(NamedTuple):
@@ -49,93 +48,73 @@ class _Tried(NamedTuple):
         return self.chi2 < 1.1 * self.freedom or not rare
 
 
-def atoms_for(model: ForwardModel, flat: Floats, tick: Callable[[], None]) -> Atoms:
+def explanations(model: ForwardModel, flat: Floats, tick: Callable[[], None]) -> list[Atoms]:
+    """The continuum with as few lines as may be; and, if it fits too, a stiff one with more."""
     response, places = model.observation.response, model.parts.places
-    none = np.zeros(0, np.intp), np.zeros(0)
-    plain = Atoms(None, response, *none, *none)
+    nothing = np.zeros(len(places))
+    supple = Atoms(None, response, np.zeros((0, len(places))), np.zeros(0), nothing)
     if places.shape[1] > 1:
-        return plain
-    ranks = np.argsort(np.argsort(places[:, 0], kind="stable")).astype(float)
-    chosen, misfit = plain, np.inf
+        return [supple]
+    ranks = ranks_of(places)
+    stiff_size = min(_STIFF_SPLINES, len(places) // _PARTS_PER_STIFF_SPLINE)
+    # A simulation has shown the shape inside each bin, and no line is narrower than that.
+    if stiff_size < 4 or (model.parts.slices > 1 and 1.5 * SPLINES[0] > len(places)):
+        return [supple]
+    stiff = _with_lines(model, ranks, flat, stiff_size, tick)
+    plain, misfit = supple, np.inf
     for size in SPLINES:
         if 1.5 * size > len(places):
-            return plain
+            supple = plain
+            break
         found = _with_lines(model, ranks, flat, size, tick)
-        if size == SPLINES[0] and (len(found.atoms.lines) or not found.fits):
-            stiff = _with_lines(model, ranks, flat, _STIFF_SPLINES, tick)
-            found = stiff if stiff.fits else found
         # More splines are no cure for a wrong response.
         if found.chi2 / found.freedom > 0.8 * misfit:
             break
-        chosen, misfit = found.atoms, found.chi2 / found.freedom
-        if found.fits:
+        supple, misfit = found.atoms, found.chi2 / found.freedom
+        if found.fits or stiff.fits:
             break
-    return chosen
+    if not (stiff.fits and len(stiff.atoms.peaks)):
+        return [supple]
+    return [stiff.atoms] if len(supple.peaks) else [supple, stiff.atoms]
 
 
 def _with_lines(
     model: ForwardModel, ranks: Floats, flat: Floats, size: int, tick: Callable[[], None]
 ) -> _Tried:
-    """The lines that no continuum of so many splines could imitate, by linear least squares."""
+    """The peaks that no continuum of so many splines could imitate, by linear least squares."""
     observation, parts = model.observation, len(ranks)
     knots = np.pad(np.linspace(0, parts - 1, size - 2), 3, "edge")
     continuum = BSpline.design_matrix(ranks, knots, 3).toarray() * flat[:, None]
-    # Weights from a channel's own count would favour those that fell short.
-    level = np.maximum(uniform_filter1d(model.net, 5, mode="nearest"), model.net / 2).clip(0)
-    noise = model.noise(level, flat_contents(model, continuum.sum(axis=1)), 1.0)
-    weights = observation.exposure / noise.deviations
+    noise = model.noise(_level(model), flat_contents(model, continuum.sum(axis=1)), 1.0)
+    weights, data = observation.exposure / noise.deviations, model.net / noise.deviations
     folded = fold(observation.response, continuum)
-    smooth = folded * weights[:, None]
-    smooth /= np.sqrt(np.einsum("ij,ij->j", smooth, smooth)) + 1e-150
-    basis = solve_triangular(
-        np.linalg.cholesky(smooth.T @ smooth + 1e-10 * np.eye(size)), smooth.T, lower=True
-    )
-    rest = model.net / noise.deviations
-    rest -= (basis @ rest) @ basis
-    tick()
-    imitated = (basis * weights) @ observation.response
-    whole = np.einsum("i,ij,ij->j", weights**2, observation.response, observation.response)
-    lengths = whole - np.einsum("ij,ij->j", imitated, imitated)
-    pushes = (rest * weights) @ observation.response
-
-    # About one line in the whole spectrum passes this by chance.
-    certain, reach = -ndtri(1 / parts), 2 * parts // size + 1
-    lines, overlaps = np.zeros(0, np.intp), np.zeros((0, parts))
-    tried = np.zeros(parts, bool)
-    while True:
-        tick()
-        inverse = cho_solve(cho_factor(overlaps[:, lines]), np.eye(len(lines)))
-        contents = inverse @ pushes[lines]
-        strengths = np.full(parts, np.inf)
-        strengths[lines] = contents / np.sqrt(inverse.diagonal())
-        weakest = strengths == -maximum_filter1d(-strengths, reach)
-        kept = ~(weakest & (strengths < certain))[lines]
-        if not kept.all():
-            lines, overlaps = lines[kept], overlaps[kept]
-            continue
-        left = lengths - np.einsum("ij,ij->j", overlaps, inverse @ overlaps)
-        # What is left of a column that others nearly make up is rounding.
-        left = np.where(left > 1e-6 * whole, left, np.inf)
-        scores = (pushes - contents @ overlaps) / np.sqrt(left)
-        offers = np.where(tried, 0, scores)
-        new = np.flatnonzero((offers > certain) & (offers == maximum_filter1d(offers, reach)))
-        if not len(new) or len(lines) + len(new) > _MOST_LINES:
-            break
-        tried[new] = True
-        rows = (observation.response[:, new].T * weights**2) @ observation.response
-        rows -= imitated[:, new].T @ imitated
-        rows[np.arange(len(new)), new] += 1e-9 * whole[new]
-        lines, overlaps = np.append(lines, new), np.vstack([overlaps, rows])
-
-    peaks = np.flatnonzero((scores > _SUSPECTED) & (scores == maximum_filter1d(scores, 3)))
-    folded = np.hstack([folded, observation.response[:, lines]])
-    atoms = Atoms(continuum, folded, lines, contents, peaks, (scores / np.sqrt(left))[peaks])
+    search = PeakSearch(observation.response, weights, folded * weights[:, None], data, ranks)
+    atoms = atoms_found(search, continuum, folded, tick)
     if size <= SPLINES[0]:
-        return _Tried(
-            atoms, *_positive_fit(folded * weights[:, None], model.net / noise.deviations)
-        )
-    freedom = len(rest) - np.vdot(basis, basis) - len(lines)
-    return _Tried(atoms, float(rest @ rest - contents @ pushes[lines]), max(float(freedom), 1))
+        return _Tried(atoms, *_positive_fit(atoms.folded * weights[:, None], data))
+    return _Tried(atoms, *search.misfit())
+
+
+def _level(model: ForwardModel) -> Floats:
+    """A rough signal. Weights from a channel's own count would favour those that fell short."""
+    level, observation = model.net.copy(), model.observation
+    order = neighbour_order(observation.response) if observation.low is None else slice(None)
+    level[order] = uniform_filter1d(level[order], 5, mode="nearest")
+    return np.asarray(np.maximum(level, model.net / 2).clip(0))
+
+
+def atoms_found(
+    search: PeakSearch, continuum: Floats | None, folded: Floats, tick: Callable[[], None]
+) -> Atoms:
+    """``folded`` is the response to the continuum."""
+    search.find_lines(tick)
+    peaks, contents = search.joined()
+    folded = np.hstack([folded, search.fold(peaks)])
+    return Atoms(continuum, folded, peaks, contents, search.blurred())
+
+
+def ranks_of(places: Floats) -> Floats:
+    return np.argsort(np.argsort(places[:, 0], kind="stable")).astype(float)
 
 
 def _positive_fit(matrix: Floats, data: Floats) -> tuple[float, float]:

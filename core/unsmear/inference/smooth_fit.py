@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, cho_solve, solve_triangular
-from scipy.special import ndtri
+from scipy.optimize import nnls
+from scipy.special import expit, ndtri
 
 from unsmear.foundation.arrays import Floats
 from unsmear.inference import undetected
 from unsmear.inference.linear import cholesky
-from unsmear.inference.lines import atoms_for, flat_contents
+from unsmear.inference.lines import Atoms, atoms_found, explanations, flat_contents, ranks_of
+from unsmear.inference.peak_search import PeakSearch
 from unsmear.inference.posterior import Posterior
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE
 from unsmear.likelihood.model import LEAST_VARIANCE, Chi2, ForwardModel
@@ -25,6 +27,8 @@ from unsmear.priors.smooth import ROUGHNESS, SmoothPrior, Weighed
 _FREE = 10.0
 # A step that multiplies a content by over e³ has left the linear approximation far behind.
 _LONGEST_STEP = 3.0
+# Below this, it is worth looking for the peaks again.
+_DOUBTFUL_P_VALUE = 0.1
 # Limits on steps, rounds and refits. A fit usually ends by itself within a third of each.
 _STEPS, _ROUNDS, _REFITS = 50, 10, 4
 
@@ -44,7 +48,13 @@ def smooth_posterior(
 ) -> Posterior:
     """``shapes`` holds the base shapes over the parts, by their family; the first is flat.
     ``noise`` is the relative statistical error of the caller's."""
-    fit = _Fit(model, list(shapes.values()), tick)
+    scaled = [flat_contents(model, shape) for shape in shapes.values()]
+    fits = [_Fit(model, atoms, scaled, tick) for atoms in explanations(model, scaled[0], tick)]
+    fit, heights = _likelier(fits)
+    if fit.atoms.continuum is not None and (first := fit.test().p_value) < _DOUBTFUL_P_VALUE:
+        again = _Fit(model, fit.atoms_anew(), scaled, tick)
+        if again.test().p_value > first:
+            fit, heights = again, np.maximum(heights, again.atoms.blurred)
     faults = np.zeros(len(model.net), bool)
     for _ in range(_REFITS):
         # A channel that the others contradict is given no weight beyond its distance from them.
@@ -62,7 +72,7 @@ def smooth_posterior(
     for name, weight in zip(shapes, fit.weighed.base_weights.tolist(), strict=True):
         family = "initial_spectrum" if name == "initial_spectrum" else "smooth"
         families[family] = families.get(family, 0) + weight
-    mean, factor = fit.spread(noise)
+    mean, factor = fit.spread(noise, heights)
     return Posterior(
         contents=fit.contents(),
         estimate_root=fit.estimate_root(),
@@ -80,11 +90,11 @@ def smooth_posterior(
 class _Fit:
     """The parameters are the logarithms of the continuum's amplitudes, and then of the lines'."""
 
-    def __init__(self, model: ForwardModel, shapes: list[Floats], tick: Callable[[], None]) -> None:
-        self.model, self.tick = model, tick
+    def __init__(
+        self, model: ForwardModel, atoms: Atoms, shapes: list[Floats], tick: Callable[[], None]
+    ) -> None:
+        self.model, self.atoms, self.tick = model, atoms, tick
         self.misfit = np.zeros(len(model.net))
-        shapes = [flat_contents(model, shape) for shape in shapes]
-        self.atoms = atoms = atoms_for(model, shapes[0], tick)
         self.matrix = atoms.folded * model.observation.exposure[:, None]
         places, bases = model.parts.places, np.array(shapes)
         span = float(np.ptp(model.parts.bin_places, axis=0).max())
@@ -96,7 +106,7 @@ class _Fit:
             places, span = places / spacing, span / spacing
         self.size = len(places)
         self.prior = SmoothPrior(places, span, np.log(bases))
-        self._line_logs = np.log(atoms.line_contents)
+        self._line_logs = np.log(atoms.peak_contents)
         self._take(self.prior.first_guess())
         self.logs = self._mean.copy()
         self.here = self._linearise()
@@ -120,6 +130,30 @@ class _Fit:
         inverse = solve_triangular(self._curvature, np.eye(len(self.logs)), lower=True)
         return float(len(inverse) - np.vdot(inverse, inverse))
 
+    def atoms_anew(self) -> Atoms:
+        """The first search let the continuum take any shape, and so take a part of each peak. This
+        one holds it to the prior, as the fit does."""
+        here, size, observation = self.here, self.size, self.model.observation
+        deviations, root = np.sqrt(np.maximum(here.noise.variances, 1)), self._root[:size, :size]
+        slopes = self.matrix[:, :size] * here.amplitudes[:size] / deviations[:, None]
+        rest = self.model.net / deviations - slopes.sum(axis=1)
+        scores = solve_triangular(root, (self.logs - self._mean)[:size], lower=True)
+        search = PeakSearch(
+            observation.response,
+            observation.exposure / deviations,
+            np.vstack([slopes @ root, np.eye(size)]),
+            np.append(rest, -scores),
+            ranks_of(self.model.parts.places),
+        )
+        return atoms_found(search, self.atoms.continuum, self.atoms.folded[:, :size], self.tick)
+
+    def log_evidence(self, noise: Noise) -> float:
+        """One line is expected before the data, and in any part."""
+        scores = solve_triangular(self._root, self.logs - self._mean, lower=True)
+        cost = noise.chi2(self.model.net - self.here.signal) + scores @ scores
+        placing = len(self.atoms.peaks) * np.log(len(self.model.parts.places))
+        return float(-cost / 2 - np.log(self._curvature.diagonal()).sum() - placing)
+
     def test(self) -> Chi2:
         return self.model.test(self.here.signal, self.contents(), self.n_parameters(), self.misfit)
 
@@ -131,7 +165,7 @@ class _Fit:
         """Which channels stand out most from what the others predict, and their squared misses."""
         here, observation = self.here, self.model.observation
         counts = observation.counts
-        pulled = solve_triangular(self._curvature, (here.slopes @ self._root).T, lower=True)
+        pulled = self._followed()
         free = np.maximum(1 - np.einsum("ij,ij->j", pulled, pulled), 1e-3)
         expected = np.maximum(here.signal + observation.offset, 0)
         # On the scale of square roots, a few counts are no more surprising than they should be.
@@ -148,7 +182,7 @@ class _Fit:
         worst = pulls > max(rare * usual, pulls.max() / np.sqrt(2))
         return pulls * worst, (self.model.net - here.signal) ** 2 / free**2
 
-    def spread(self, noise: Floats | float) -> tuple[Floats, Floats]:
+    def spread(self, noise: Floats | float, heights: Floats) -> tuple[Floats, Floats]:
         """The mean, and a factor of the covariance, to first order in the contents and with what
         the fit may have missed."""
         here, model, contents = self.here, self.model, self.contents()
@@ -157,27 +191,43 @@ class _Fit:
         bending = self.prior.bending(self.logs[: self.size] - self.weighed.mean).clip(max=1)
         rough = continuum * np.hypot(ROUGHNESS, np.append(bending, 0 * self._line_logs))
         sizes = np.hypot(self._contents(rough), noise * contents)
+        suspected = undetected.suspected(model, here.noise, here.residuals, self._followed())
+        heights = np.maximum(heights, suspected)
         rows, responses = zip(
             undetected.roughness(model, sizes, contents[: model.parts.inside].mean()),
             undetected.bent_ends(model, self._contents(continuum)),
-            undetected.weak_lines(model, self.atoms, here.amplitudes[self.size :]),
+            undetected.lines(model, heights),
             strict=True,
         )
-        added = here.noise.whiten(np.hstack(responses) * model.observation.exposure[:, None])
-        slopes = np.hstack([here.slopes @ self._root, added])
+        # If the suspected lines are real, their counts are noisy too.
+        possible = here.signal + model.observation.signal(suspected)
+        counting = model.noise(possible, contents, LEAST_VARIANCE, self.misfit)
+        added = counting.whiten(np.hstack(responses) * model.observation.exposure[:, None])
+        slopes = np.hstack([counting.whiten(self.matrix * here.amplitudes) @ self._root, added])
         self.tick()
         curvature = cholesky(slopes.T @ slopes + np.eye(slopes.shape[1]))
         smooth = self._contents(self._root.T * here.amplitudes)
         root = solve_triangular(curvature, np.vstack([smooth, *rows]), lower=True)
-        push = np.append(np.zeros(len(smooth)), here.residuals @ added)
-        return contents + solve_triangular(curvature, push, lower=True) @ root, root
+        push = np.append(np.zeros(len(smooth)), counting.whiten(model.net - here.signal) @ added)
+        scores = solve_triangular(curvature, push, lower=True)
+        if count := np.count_nonzero(heights):
+            # A line would otherwise sharpen itself on the noise, by making its neighbours negative.
+            last = curvature[-count:, -count:].T
+            emptied = last @ (contents[heights > 0] / heights[heights > 0])
+            shares = nnls(last, scores[-count:] + emptied, maxiter=100 * count)[0]
+            scores[-count:] = last @ shares - emptied
+        return contents + scores @ root, root
+
+    def _followed(self) -> Floats:
+        """H, with HᵀH the map from whitened counts to the fit's."""
+        slopes = self.here.slopes @ self._root
+        return np.asarray(solve_triangular(self._curvature, slopes.T, lower=True))
 
     def _contents(self, amplitudes: Floats) -> Floats:
         if self.atoms.continuum is None:
             return amplitudes
-        contents = amplitudes[..., : self.size] @ self.atoms.continuum.T
-        contents[..., self.atoms.lines] += amplitudes[..., self.size :]
-        return contents
+        peaks = amplitudes[..., self.size :] @ self.atoms.peaks
+        return amplitudes[..., : self.size] @ self.atoms.continuum.T + peaks
 
     def _take(self, weighed: Weighed) -> None:
         self.weighed = weighed
@@ -230,3 +280,18 @@ class _Fit:
         roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
         design = (vectors * roots).T
         return design, design @ self.logs[:size] + here.residuals @ slopes @ vectors / roots
+
+
+def _likelier(fits: list[_Fit]) -> tuple[_Fit, Floats]:
+    """Of one or two; and what each part may hold if a peak is wider or narrower than it fits."""
+    if len(fits) == 1:
+        return fits[0], fits[0].atoms.blurred
+    supple, stiff = fits
+    contents = (supple.contents() + stiff.contents()) / 2
+    noise = supple.model.noise(supple.model.observation.signal(contents), contents, LEAST_VARIANCE)
+    # Each peak is a line or not by itself, so it is the evidence for one of them that counts.
+    more = max(len(stiff.atoms.peaks) - len(supple.atoms.peaks), 1)
+    chance = expit((stiff.log_evidence(noise) - supple.log_evidence(noise)) / more)
+    if chance > 0.5:
+        return stiff, stiff.atoms.blurred
+    return supple, np.maximum(supple.atoms.blurred, stiff.atoms.blurred * np.sqrt(2 * chance))

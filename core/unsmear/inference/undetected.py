@@ -6,10 +6,11 @@ and the errors are theirs.
 """
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from unsmear.foundation.arrays import Floats
-from unsmear.inference.lines import Atoms
 from unsmear.likelihood.model import ForwardModel
+from unsmear.likelihood.noise import Noise
 from unsmear.priors.smooth import ROUGHNESS
 
 # With more bins, neighbours share their roughness, which keeps the covariance affordable.
@@ -41,13 +42,27 @@ def bent_ends(model: ForwardModel, continuum: Floats) -> Directions:
     return rows, model.observation.response @ rows.T
 
 
-def weak_lines(model: ForwardModel, atoms: Atoms, line_contents: Floats) -> Directions:
-    """Lines too weak to be sure of, and half of a sure one in either neighbouring bin."""
-    heights = np.zeros(len(model.parts.places))
-    heights[atoms.suspected] = atoms.suspected_contents
-    for side in (-1, 1):
-        beside = np.clip(atoms.lines + side, 0, len(heights) - 1)
-        heights[beside] = np.maximum(heights[beside], line_contents / 2)
+def suspected(model: ForwardModel, noise: Noise, residuals: Floats, followed: Floats) -> Floats:
+    """For each part, the content of the line that the residuals point to, or zero.
+
+    ``followed`` has a row for each whitened pattern of the counts, times the share of it that the
+    fit follows. The residuals are whitened too.
+    """
+    exposure, response = model.observation.exposure, model.observation.response
+    weights = exposure / noise.deviations
+    whole = np.einsum("i,ij,ij->j", weights**2, response, response)
+    seen = (noise.weigh(np.column_stack([residuals, followed.T])).T * exposure) @ response
+    left = np.maximum(whole - np.einsum("ij,ij->j", seen[1:], seen[1:]), 1e-6 * whole + 1e-300)
+    scores = seen[0] / np.sqrt(left)
+    highest = maximum_filter1d(scores, 3)
+    # Only above 1σ does a line make the residuals likelier. It may as well be in a neighbour.
+    near = maximum_filter1d((scores == highest) & (scores > 1), 3)
+    chances = near * np.exp(np.minimum(scores**2 - highest**2, 0) / 2)
+    return np.asarray(np.sqrt(chances) * seen[0].clip(0) / left)
+
+
+def lines(model: ForwardModel, heights: Floats) -> Directions:
+    """Each part on its own, by its height."""
     places = np.flatnonzero(heights)
     rows = np.zeros((len(places), len(heights)))
     rows[np.arange(len(places)), places] = heights[places]

@@ -68,7 +68,7 @@ class CalibratedTask(MlemTask[Fitted, Floats]):
 
     def iterations(self) -> int:
         """A start that explains the data needs next to none."""
-        return 10 if self._stops_when_explained() else super().iterations()
+        return 2 if self._stops_when_explained() else super().iterations()
 
     def basis(self, size: int) -> Basis:
         order, spacing = self.options.spline_order or 4, self.options.knot_spacing

@@ -17,8 +17,6 @@ Array = NDArray[Any]
 
 RUNNING, MAX_ITERATIONS, TOLERANCE, PATIENCE, EXPLAINED = range(5)
 ROWS_AT_ONCE = 4
-# Too few to move χ² much, these set the total and the broad shape by the counts themselves.
-FEWEST_ITERATIONS = 10
 
 _OPTIONS: dict[str, Any] = {
     "cache": True,
@@ -165,7 +163,7 @@ def _penalise(
 
 @_inlined
 def _status(rules: Rules, iteration: int, score: float, best_iteration: int, settled: bool) -> int:
-    if rules.patience and rules.goal and score == 0 and iteration >= FEWEST_ITERATIONS:
+    if rules.patience and rules.goal and score == 0 and iteration:
         return EXPLAINED
     if settled:
         return TOLERANCE
