@@ -7,7 +7,7 @@ guess in both places, so slices of the bins and stretches beyond the range are u
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -21,6 +21,7 @@ from unsmear.foundation.arrays import Floats, Indices, Mask
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.origin import SHELLS, STRETCH_PLACES, Origin, orthants
 from unsmear.inputs.true_bins import Bins
+from unsmear.likelihood.blocks import blocks_of
 
 # In usual bins. A catch-all bin would otherwise put all the others at one point.
 _WIDEST_BIN = 5.0
@@ -36,6 +37,8 @@ class Parts:
     """A row of coordinates for each of those, in units of their usual spacing."""
     flat: Floats
     """Their contents at a constant density: per lethargy on a logarithmic grid."""
+    bin_blocks: Indices
+    """The block of each. Blocks share no channel, and nothing is smoothed across them."""
     places: Floats
     """The same coordinates for each part. Those of the bins come first, bin by bin."""
     slices: int = 1
@@ -46,6 +49,12 @@ class Parts:
     @property
     def inside(self) -> int:
         return len(self.bins) * self.slices
+
+    @cached_property
+    def blocks(self) -> Indices:
+        """For each part. One beyond the range goes with the nearest bin."""
+        nearest = cdist(self.places[self.inside :], self.bin_places).argmin(axis=1)
+        return np.append(self.bin_blocks.repeat(self.slices), self.bin_blocks[nearest])
 
     def collect(self, contents: Floats) -> Floats:
         """Sum the last axis from parts to bins."""
@@ -65,20 +74,25 @@ class Parts:
         return weights
 
     def distances_from_ends(self) -> Floats:
-        """On one axis, a row for the first part inside the range and one for the last."""
+        """On one axis, a row for each block's first part inside the range and one for its last."""
         if self.places.shape[1] > 1:
             return np.zeros((0, len(self.places)))
-        return np.abs(self.places.T - self.places[[0, self.inside - 1]])
+        inside = self.blocks[: self.inside]
+        first, last = (np.unique(each, return_index=True)[1] for each in (inside, inside[::-1]))
+        ends = np.append(first, self.inside - 1 - last)
+        distances = np.abs(self.places.T - self.places[ends])
+        return np.where(self.blocks == self.blocks[ends, None], distances, np.inf)
 
     def spread(self, shape: Floats) -> Floats:
         """Positive contents of the fitted bins, shared among the parts without kinks."""
         if self.simulated is None:
             return shape
         if self.places.shape[1] == 1:
-            densities = np.interp(
-                self.places[:, 0], self.bin_places[:, 0], np.log(shape / self.flat)
-            )
-            contents = np.exp(densities)
+            contents, densities = np.empty(len(self.places)), np.log(shape / self.flat)
+            for block in np.unique(self.bin_blocks):
+                parts, bins = self.blocks == block, self.bin_blocks == block
+                along_block = self.places[parts, 0], self.bin_places[bins, 0], densities[bins]
+                contents[parts] = np.exp(np.interp(*along_block))
             contents[: self.inside] *= self.flat.repeat(self.slices) / self.slices
             # Nothing but the simulation says how wide the stretches beyond the range are.
             ends = np.where(self.places[self.inside :, 0] < self.places[0, 0], 0, self.inside - 1)
@@ -87,7 +101,9 @@ class Parts:
             )
         else:
             ratios = np.log(shape / self.collect(self.simulated)[self.bins])
-            nearness = softmax(-2 * cdist(self.places, self.bin_places, "sqeuclidean"), axis=1)
+            squares = cdist(self.places, self.bin_places, "sqeuclidean")
+            squares[self.blocks[:, None] != self.bin_blocks] = np.inf
+            nearness = softmax(-2 * squares, axis=1)
             contents = self.simulated * np.exp(nearness @ ratios)
         contents[: self.inside] *= np.repeat(shape / self.collect(contents)[self.bins], self.slices)
         return contents
@@ -110,7 +126,9 @@ def parts_of(
     origins = [detector.origin for detector in detectors if detector.origin is not None]
     scales = next((each.true_scales for each in origins if each.true_scales is not None), None)
     bin_places, steps, spacing, flat = _geometry(bins, (1.0,) if scales is None else tuple(scales))
-    common = bins.size, chosen, bin_places[chosen], flat[chosen]
+    columns = (np.arange(*bins.columns.indices(detectors[0].response.shape[1])))[chosen]
+    blocks = blocks_of([detector.response for detector in detectors], columns, bin_places[chosen])
+    common = bins.size, chosen, bin_places[chosen], flat[chosen], blocks
     if not origins:
         return Parts(*common, bin_places[chosen]), None
 
@@ -125,7 +143,6 @@ def parts_of(
     stretched = [origin for origin in origins if origin.outside_parts is not None and whole]
     reached = sum(cast(Floats, origin.outside_parts).sum(axis=0) for origin in stretched)
     outside = np.flatnonzero(reached) if stretched else np.zeros(0, np.intp)
-    columns = (np.arange(*bins.columns.indices(detectors[0].response.shape[1])))[chosen]
     found = [_on_parts(detector, columns, slices, outside, spacing) for detector in detectors]
     places = inner_places[chosen].reshape(-1, dimensions)
     if stretched:

@@ -34,7 +34,8 @@ class Start:
         given, edges = self.given, self.bins.edges
         if isinstance(given, np.ndarray) or given.edges is None or edges is None:
             return 0.0, 0.0
-        return given.contents_beyond(edges, self.bins.energy_unit)
+        below, above = given.contents_beyond(edges, self.bins.energy_unit)
+        return below, 0.0 if self.bins.open_ended else above
 
     @cached_property
     def noise(self) -> Floats:
@@ -84,4 +85,7 @@ class Start:
         if spectrum.edges is None and len(values) != bins.size:
             whole_axis = cast(Floats, self.detector.bin_edges)
             return spectrum.contents_on(whole_axis, bins.energy_unit)[bins.columns]
-        return spectrum.contents_on(bins.edges, bins.energy_unit)
+        contents = spectrum.contents_on(bins.edges, bins.energy_unit)
+        if bins.open_ended and spectrum.edges is not None:
+            contents[-1] += spectrum.contents_beyond(bins.edges, bins.energy_unit)[1]
+        return contents

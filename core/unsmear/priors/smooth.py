@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from unsmear.foundation.arrays import Floats
+from unsmear.foundation.arrays import Floats, Indices
 
 # However smooth a spectrum seems, each bin may differ from that shape by this share.
 ROUGHNESS = 0.1
@@ -41,10 +41,15 @@ class Weighed(NamedTuple):
 class SmoothPrior:
     amplitudes, least_feature = _AMPLITUDES, _FEATURE_HEIGHTS[0]
 
-    def __init__(self, places: Floats, span: float, bases: Floats) -> None:
-        """``places`` are in usual spacings, and ``bases`` has the logarithm of a shape in a row."""
+    def __init__(
+        self, places: Floats, span: float, bases: Floats, blocks: Indices | None = None
+    ) -> None:
+        """``places`` are in usual spacings, and ``bases`` has the logarithm of a shape in a row.
+        Places in different ``blocks`` are independent."""
         self.bases, self._places, self._span = bases, places, max(span, 1.0)
         self._distances = cdist(places, places)
+        if blocks is not None:
+            self._distances[blocks[:, None] != blocks] = np.inf
         doublings = int(np.log2(2 * self._span / _SHORTEST_LENGTH))
         self._lengths = _SHORTEST_LENGTH * 2.0 ** np.arange(doublings + 1)
         slopes = _AMPLITUDES * self._span / self._lengths[:, None]
@@ -99,7 +104,7 @@ class SmoothPrior:
             np.exp(-(np.minimum(self._distances / width, 12) ** 2) / 2) for width in _BUMP_WIDTHS
         ]
         if self._places.shape[1] == 1:
-            found.append((self._places >= self._places.T) - 0.5)
+            found.append(((self._places >= self._places.T) - 0.5) * np.isfinite(self._distances))
         return np.hstack(found)
 
 
