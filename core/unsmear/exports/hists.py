@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import hist
 import numpy as np
@@ -14,7 +14,7 @@ from unsmear.results.presentation.spectrum import axis_titles
 from unsmear.results.result import Result
 from unsmear.results.wording import printable
 
-Histogram = hist.Hist[Any]
+Histogram: TypeAlias = "hist.Hist[Any]"
 
 _MOST_AXES = 3  # Of a ROOT histogram.
 _MOST_BINS_IN_A_MATRIX = 1000
