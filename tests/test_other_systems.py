@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from unsmear.exports import MEDIA_TYPES
+from unsmear.exports import ENDINGS
 from unsmear_service.commands import COMMANDS as SERVER_COMMANDS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -62,7 +62,7 @@ def test_a_server_command_says_what_it_needs(name):
 
 def test_patterns_stay_as_typed_and_every_format_is_written():
     patterns = ["cf*.Spe", "--signal", "cf*.Spe", "--background", "cf*bg.Spe", "--roi", "30-50"]
-    outputs = [word for format in MEDIA_TYPES for word in ("-o", f"out.{format}")]
+    outputs = [word for ending in ENDINGS.values() for word in ("-o", f"out.{ending}")]
     done = run(WINDOWS, "unfold", "-d", "gsf", *patterns, *outputs, "-l", "site=Řež")
     assert "µSv/h" in done.stdout
     assert r"\u03c7²" in done.stdout
