@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import gammainc, ndtr
 
 from unsmear import sphere_set
 from unsmear.foundation.arrays import Floats
+from unsmear.quantities.doses import DOSES, bin_averages
 
 
 def spheres(rng: np.random.Generator) -> dict[str, str]:
@@ -69,6 +70,83 @@ def particles(rng: np.random.Generator) -> dict[str, str]:
     }
 
 
+def laboratory(rng: np.random.Generator) -> dict[str, str]:
+    """Spheres that are each up to 12% off the GSF set: at a Cf-252 source, and at a workplace.
+
+    The source gives 250 neutrons per cm² and second. The workplace's H*(10) is 80 µSv/h.
+    """
+    detector, dead_time = sphere_set("gsf"), 4e-6
+    names, edges = detector.channel_names, detector.bin_edges
+    assert edges is not None
+    response = detector.response * rng.uniform(0.88, 1.12, (len(names), 1))
+    direct = 250 * np.diff(gammainc(1.5, edges / 1.42))
+
+    def counted(field: Floats, seconds: float) -> Floats:
+        rates = response @ field
+        return rng.poisson(seconds * rates / (1 + dead_time * rates)).astype(float)
+
+    scatter = _room(edges, 15, 15, 10)
+    rows = zip(names, counted(direct + scatter, 1200), counted(scatter, 1200), strict=True)
+    at_source = [[name, counts, 1200, 4, cone, 1200] for name, counts, cone in rows]
+    field = _room(edges, 25, 25, 50)
+    field *= 80e6 / 3600 / (bin_averages(*DOSES["h10"].curve, edges) @ field)
+    first, again = (dict(zip(names, counted(field, 600), strict=True)) for _ in range(2))
+    readings = [*first.items(), *((name, again[name]) for name in ("5in", "10in"))]
+    columns = "sphere,counts,live time (s),dead time (us)"
+    return {
+        "calibration.csv": _csv(
+            f"{columns},shadow cone counts,shadow cone live time (s)", at_source
+        ),
+        "workplace.csv": _csv(columns, [[name, counts, 600, 4] for name, counts in readings]),
+    }
+
+
+def foils(rng: np.random.Generator) -> dict[str, str]:
+    """Six foils in a reactor's 10⁹ neutrons per cm² and second, and a calculation that is off.
+
+    The cross sections are made up: they only have the shapes of capture and threshold reactions.
+    """
+    edges = np.geomspace(1e-9, 20, 51)
+    energy = np.sqrt(edges[1:] * edges[:-1])
+
+    def capture(thermal: float, resonance: float, peak: float) -> Floats:
+        line = np.exp(-0.5 * (np.log(energy / resonance) / 0.3) ** 2)
+        return np.asarray(thermal * np.sqrt(2.53e-8 / energy) + peak * line)
+
+    barns = {
+        "gold": capture(99, 4.9e-6, 2000),
+        "gold in cadmium": capture(99, 4.9e-6, 2000) * (energy > 5e-7),
+        "manganese": capture(13, 3.4e-4, 12),
+        "indium": 0.33 * ndtr(np.log(energy / 1.4) / 0.4),
+        "nickel": 0.6 * ndtr(np.log(energy / 3.5) / 0.35),
+        "aluminium": 0.12 * ndtr(np.log(energy / 9) / 0.2),
+    }
+    response = 1e-24 * np.array(list(barns.values())).round(6)
+    rates = response @ _room(edges, 3e8, 3e8, 4e8) * rng.normal(1, 0.03, len(barns))
+    groups = edges[:-1], edges[1:]
+    return {
+        "foil_response.csv": _csv(
+            ",".join(["low (MeV),high (MeV)", *barns]), np.array([*groups, *response]).T.tolist()
+        ),
+        "foil_rates.csv": _csv(
+            "foil,rate (1/s),uncertainty",
+            [[name, rate, 0.03 * rate] for name, rate in zip(barns, rates, strict=True)],
+        ),
+        "foil_calculation.csv": _csv(
+            "low (MeV),high (MeV),fluence",
+            np.array([*groups, _room(edges, 0.38, 0.27, 0.35)]).T.tolist(),
+        ),
+    }
+
+
+def _room(edges: Floats, thermal: float, slowing: float, fission: float) -> Floats:
+    """With these fluences in its three parts."""
+    energy = np.sqrt(edges[1:] * edges[:-1])
+    slope = (energy > 1e-7) * np.exp(-energy / 0.5) * np.diff(np.log(edges))
+    peaks = np.diff(gammainc([[2], [1.5]], edges / np.array([[2.53e-8], [1.42]])))
+    return np.asarray([thermal, fission] @ peaks + slowing * slope / slope.sum())
+
+
 def _csv(header: str, rows: list[list[object]]) -> str:
     def text(cell: object) -> str:
         return cell if isinstance(cell, str) else f"{cell:g}".replace("nan", "")
@@ -77,7 +155,7 @@ def _csv(header: str, rows: list[list[object]]) -> str:
 
 
 def main(folder: Path) -> None:
-    for seed, make in enumerate((spheres, scintillator, particles)):
+    for seed, make in enumerate((spheres, scintillator, particles, laboratory, foils)):
         for name, text in make(np.random.default_rng(seed)).items():
             (folder / name).write_text(text, newline="\n")
 

@@ -166,6 +166,14 @@ class Client:
     def identify(self, simulation: Source, **options: Any) -> str:
         """Turn a simulation into a stored detector, and give its id."""
         request = _request(method="identification", simulation=simulation, **options)
+        return self._made_detector(request)
+
+    def calibrate(self, detector: Source, measurement: Source, **options: Any) -> str:
+        """Store the detector as its readings in a known field calibrate it, and give its id."""
+        inputs = {"detector": detector, "measurement": measurement}
+        return self._made_detector(_request(method="calibration", **inputs, **options))
+
+    def _made_detector(self, request: Json) -> str:
         detector_id: str = self._result_tree(self.wait(self.submit_request(request)))["detector_id"]
         return detector_id
 

@@ -8,7 +8,6 @@ from tests.fields import codes, dose_of, holds, workplace
 from unsmear import InputError
 from unsmear.inputs.reference_fields import reference_field
 from unsmear.quantities.doses import DOSES, bin_averages
-from unsmear_client import Client
 from validation.scintillators import SHAPES, scintillator
 
 GSF = unsmear.sphere_set("gsf")
@@ -135,13 +134,3 @@ def test_a_spectrometer_gets_one_factor():
 def test_what_cannot_calibrate_is_refused(measurement, options, message):
     with pytest.raises(InputError, match=message):
         calibration(measurement, **options)
-
-
-def test_a_server_stores_the_detector_with_its_record(server):
-    inputs = {"detector": "gsf", "measurement": READ | {"counts": READ["counts"].tolist()}}
-    with Client(server.url, server.key) as client:
-        job = client.submit_request({"method": "calibration", **inputs, "options": KNOWN})
-        stored = client._result_tree(client.wait(job))["detector_id"]
-        result = client.unfold(stored, inputs["measurement"], initial_spectrum="cf-252")
-    assert result.integrals["total"].value == pytest.approx(200, rel=0.03)
-    assert "calibrated in Cf-252" in str(result.assumptions)

@@ -212,6 +212,55 @@ def test_a_covariance_equals_the_errors_that_it_was_made_of():
     assert_same(unfold(backwards), unfold(plain, calibration_uncertainty=0.03), 6e-3)
 
 
+def exposure(random, kind, monitored):
+    """Of any few spheres, with any of the corrections."""
+    names = random.choice(NAMES, random.integers(1, 8), replace=False).tolist()
+    counts = {
+        name: float(random.poisson(BY_NAME[name] * random.choice([1, 1, 0]))) for name in names
+    }
+    fields = {kind: counts, "corrections": random.choice([None, 1.1, {names[0]: 0.9}])}
+    if kind != "counts":
+        fields["uncertainties"] = {name: random.choice([50, 50, 0, None]) for name in names}
+    if kind != "rates":
+        fields["live_time"] = random.choice([1, dict.fromkeys(NAMES, 1)])
+    if monitored:
+        fields["monitor"] = random.choice([1, dict.fromkeys(NAMES, 1)])
+        fields["monitor_uncertainty"] = random.choice([None, 0.02])
+    return fields | {"dead_time": None if kind == "net_counts" else random.choice([None, 1e-6])}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_mixture_of_corrections_gives_finite_numbers_or_a_reason(seed):
+    random = np.random.default_rng(seed)
+
+    def run(monitored):
+        kind = random.choice(["counts", "counts", "rates", "net_counts"]).item()
+        first, *repeats = (exposure(random, kind, monitored) for _ in range(random.integers(1, 4)))
+        return first | {"repeats": repeats, "correction_uncertainty": random.choice([None, 0.1])}
+
+    monitored, sizes = random.random() < 0.5, [None, 0.2, "free"]
+    backgrounds = {
+        name: run(monitored and random.random() < 0.5) | {"scale_uncertainty": random.choice(sizes)}
+        for name in "ab"[: random.integers(3)]
+    }
+    try:
+        result = unfold(run(monitored) | {"backgrounds": backgrounds})
+    except InputError as error:
+        reason = error.cause
+    else:
+        reason = None
+        assert {row.channel for row in result.readings} == set(result.fit.channels)
+        assert sum(result.integrals["total"].budget.values()) == pytest.approx(1)
+    assert reason is None or "no channel is left" in reason or "counts" in reason
+
+
+def test_a_simulation_takes_a_factor_above_one():
+    truth = np.random.default_rng(0).uniform(0, 1, 2000)
+    inputs = {"simulation": {"truth": truth, "measured": truth}, "measurement": {"events": truth}}
+    result = unsmear.unfold(**inputs, method="entropy-mise", calibration_factor=1.25, n_true_bins=4)
+    assert result.spectrum.sum() == pytest.approx(1600, rel=0.01)
+
+
 def test_every_field_survives_storing_and_none_changes_an_older_digest():
     cone = {"counts": CONE, "monitor": 2, "scale_uncertainty": "free"}
     fields = {"counts": COUNTS, "monitor": 1, "backgrounds": {"cone": cone}, "labels": {"a": "b"}}

@@ -76,8 +76,9 @@ def background_for(
     if not parts:
         return Background(nothing, nothing, nothing, nothing)
     expected, variance, level = np.sum([(p.expected, p.variance, p.level) for p in parts], axis=0)
-    ratio = parts[0].scale if len(parts) == 1 else variance / np.maximum(level, 1e-300)
-    return Background(expected, variance, level, ratio * any(p.counted for p in parts), parts)
+    counted = np.any([part.counted & (part.scale > 0) for part in parts], axis=0)
+    ratio = variance / np.where(counted, level, np.inf)
+    return Background(expected, variance, level, ratio, parts)
 
 
 def during(exposure: Tally, whole: Tally, part: Subtracted, groups: Groups) -> Floats:

@@ -78,7 +78,7 @@ def _test(
 ) -> _Failed | None:
     nothing, rows = np.zeros(len(groups.starts)), []
     whole = sum((part.expected for part in backgrounds), nothing)
-    mean = (groups.total(read.values) - whole) / groups.mean(read.exposure)
+    mean = np.nan_to_num((groups.total(read.values) - whole) / groups.mean(read.exposure))
     for weights, each in read.repeats:
         amounts = [(part.expected * during(each, read, part, groups), part) for part in backgrounds]
         beneath = sum((amount for amount, _ in amounts), nothing)

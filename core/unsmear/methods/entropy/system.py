@@ -103,7 +103,8 @@ def require_solvable(problem: Problem) -> None:
     for (path, _), detector in zip(problem.request.pairs(), problem.detectors, strict=True):
         if detector.response_unit is not None:
             continue
-        sums = detector.response.sum(axis=0) * detector.calibration_factor
+        # A factor above 1 may be a luminosity's, and says nothing against the probabilities.
+        sums = detector.response.sum(axis=0) * min(detector.calibration_factor, 1)
         above = np.flatnonzero(sums > 1 + PROBABILITY_ROUNDING)
         if above.size:
             raise InputError(
