@@ -12,7 +12,7 @@ from scipy.special import chdtrc
 
 from unsmear.axes.channels import neighbour_order
 from unsmear.axes.splines import fold
-from unsmear.foundation.arrays import Floats
+from unsmear.foundation.arrays import Floats, Indices
 from unsmear.inference.peak_search import PeakSearch
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE
 from unsmear.likelihood.model import ForwardModel
@@ -82,9 +82,8 @@ def _with_lines(
     model: ForwardModel, ranks: Floats, flat: Floats, size: int, tick: Callable[[], None]
 ) -> _Tried:
     """The peaks that no continuum of so many splines could imitate, by linear least squares."""
-    observation, parts = model.observation, len(ranks)
-    knots = np.pad(np.linspace(0, parts - 1, size - 2), 3, "edge")
-    continuum = BSpline.design_matrix(ranks, knots, 3).toarray() * flat[:, None]
+    observation = model.observation
+    continuum = _splines(ranks, model.parts.blocks, size) * flat[:, None]
     noise = model.noise(_level(model), flat_contents(model, continuum.sum(axis=1)), 1.0)
     weights, data = observation.exposure / noise.deviations, model.net / noise.deviations
     folded = fold(observation.response, continuum)
@@ -115,6 +114,20 @@ def atoms_found(
 
 def ranks_of(places: Floats) -> Floats:
     return np.argsort(np.argsort(places[:, 0], kind="stable")).astype(float)
+
+
+def _splines(ranks: Floats, blocks: Indices, size: int) -> Floats:
+    """About so many columns of cubic splines, none of which reaches into a second block."""
+    found = []
+    for own in (blocks == block for block in np.unique(blocks)):
+        places, count = np.argsort(np.argsort(ranks[own])), max(round(size * own.mean()), 4)
+        degree = min(len(places) - 1, 3)
+        knots = np.linspace(0, len(places) - 1, min(count, len(places)) + 1 - degree)
+        found.append(np.zeros((len(ranks), len(knots) + degree - 1)))
+        found[-1][own] = BSpline.design_matrix(
+            places, np.pad(knots, degree, "edge"), degree
+        ).toarray()
+    return np.hstack(found)
 
 
 def _positive_fit(matrix: Floats, data: Floats) -> tuple[float, float]:

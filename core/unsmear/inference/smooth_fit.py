@@ -97,15 +97,17 @@ class _Fit:
         self.misfit = np.zeros(len(model.net))
         self.matrix = atoms.folded * model.observation.exposure[:, None]
         places, bases = model.parts.places, np.array(shapes)
-        span = float(np.ptp(model.parts.bin_places, axis=0).max())
+        span, blocks = float(np.ptp(model.parts.bin_places, axis=0).max()), model.parts.blocks
         if atoms.continuum is not None:
             shares = atoms.continuum / shapes[0][:, None]
             shares /= shares.sum(axis=0)
             places, bases = shares.T @ places, (bases / shapes[0]) @ shares
             spacing = np.median(np.diff(places[:, 0]))
-            places, span = places / spacing, span / spacing
+            places, span, blocks = places / spacing, span / spacing, blocks[shares.argmax(axis=0)]
         self.size = len(places)
-        self.prior = SmoothPrior(places, span, np.log(bases))
+        self.prior = SmoothPrior(places, span, np.log(bases), blocks)
+        # Each block has a level of its own.
+        self._levels = 1.0 * (blocks[:, None] == np.unique(blocks))
         self._line_logs = np.log(atoms.peak_contents)
         self._take(self.prior.first_guess())
         self.logs = self._mean.copy()
@@ -231,7 +233,7 @@ class _Fit:
 
     def _take(self, weighed: Weighed) -> None:
         self.weighed = weighed
-        root = cholesky(weighed.covariance + _FREE**2, ridge=1e-10)
+        root = cholesky(weighed.covariance + _FREE**2 * self._levels @ self._levels.T, ridge=1e-10)
         self._root = block_diag(root, _FREE * np.eye(len(self._line_logs)))
         self._mean = np.append(weighed.mean, self._line_logs)
 
@@ -271,7 +273,7 @@ class _Fit:
         """What the counts say of the continuum's shape, whatever its level and the lines are."""
         here, size = self.here, self.size
         slopes = here.slopes[:, :size]
-        free = np.column_stack([slopes.sum(axis=1), here.slopes[:, size:]])
+        free = np.column_stack([slopes @ self._levels, here.slopes[:, size:]])
         basis = np.linalg.qr(free)[0]
         slopes = slopes - basis @ (basis.T @ slopes)
         values, vectors = np.linalg.eigh(slopes.T @ slopes)

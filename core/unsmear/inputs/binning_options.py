@@ -44,9 +44,11 @@ def _to_axis(value: Any) -> Floats:
         and value[-1] == np.inf
     ):
         value = [*value[:-1], None]
+    if not is_list:
+        raise InputError("", "must be a list of numbers")
     edges = to_array(value, gaps=True)
     if np.isnan(edges[:-1]).any():
-        raise ValueError("only the last edge may be null, for an open last bin")
+        raise InputError("", "only the last edge may be null, for an open last bin")
     require_increasing("", edges[~np.isnan(edges)])
     return edges
 

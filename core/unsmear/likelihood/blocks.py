@@ -24,8 +24,11 @@ def blocks_of(responses: Sequence[Floats], bins: Indices, places: Floats) -> Ind
     some = responses[0][:: 1 + len(responses[0]) // 8][:, bins]
     if size < 2 * _SMALLEST or np.count_nonzero(some, axis=1).max() > size - _SMALLEST:
         return one
-    links = sparse.vstack([sparse.csr_array(each > 0)[:, bins] for each in responses])
-    graph = sparse.block_array([[None, links.T], [links, None]])
+    links = np.vstack([(each > 0)[:, bins] for each in responses])
+    # The nodes are the bins, and then the channels.
+    channels, seen = links.nonzero()
+    shape = (size + links.shape[0],) * 2
+    graph = sparse.csr_array((np.ones(len(seen)), (size + channels, seen)), shape=shape)
     count, groups = connected_components(graph, directed=False)
     sizes = [np.bincount(side, minlength=count) for side in (groups[:size], groups[size:])]
     large = (np.minimum(*sizes) >= _SMALLEST)[groups[:size]]

@@ -28,6 +28,7 @@ from unsmear.quantities.integrals import Dosimetry, Integrands, integrands_for
 _SIMULATION_OPTIONS = [field for field in BinningOptions.model_fields if field != "true_range"]
 # Of the best seen bin's response. What is fainter is the tail of a formula, and no measurement.
 _FAINT = 1e-12
+_RARE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def pose(request: UnfoldingRequest, conventions: Conventions) -> Problem:
                 source=index,
             )
             part = _within(part, bins, assumptions)
-            parts.append(_without_blind_channels(part, assumptions))
+            parts.append(_without_blind_channels(part, detectors[index], assumptions))
     parts, seen = _without_faint_bins(parts)
     observation = Observation.join(parts)
     if options.bootstrap_ci and options.n_bootstrap * bins.size > limits.MAX_REPLICATE_CELLS:
@@ -146,12 +147,16 @@ def _within(part: Observation, bins: Bins, assumptions: list[Assumption]) -> Obs
     return replace(part, response=inside)
 
 
-def _without_blind_channels(part: Observation, assumptions: list[Assumption]) -> Observation:
+def _without_blind_channels(
+    part: Observation, detector: Detector, assumptions: list[Assumption]
+) -> Observation:
     """Drop the channels that respond to nothing, unless they counted what nothing explains."""
     responds = part.response @ np.ones(part.response.shape[1]) > 0
     if not responds.all():
         unexplained = np.flatnonzero(
-            ~responds & (part.counts > 0) & (part.offset + part.fakes == 0)
+            ~responds
+            & (part.counts > _missed_by_chance(part, detector))
+            & (part.offset + part.fakes == 0)
         )
         if unexplained.size:
             raise InputError(
@@ -169,6 +174,15 @@ def _without_blind_channels(part: Observation, assumptions: list[Assumption]) ->
     if not (part.counts.any() or part.offset.any()):
         raise InputError("measurement", "there are no counts at all in the channels used")
     return part
+
+
+def _missed_by_chance(part: Observation, detector: Detector) -> float:
+    """The most counts in a channel that a simulation of this size may well have left empty."""
+    if detector.origin is None:
+        return 0.0
+    # Each event of the two samples is one of the measurement's with the same chance.
+    odds = detector.origin.effective_measured / max(part.counts.sum(), 1)
+    return float(-np.log(_RARE) / np.log1p(odds))
 
 
 def _without_faint_bins(parts: list[Observation]) -> tuple[list[Observation], Mask]:
