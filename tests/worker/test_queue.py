@@ -40,7 +40,7 @@ def job_row(database, job_id):
 def test_projects_take_turns(database):
     for project in "aaaabb":
         submit(database, project)
-    order = "".join(claim(database).job["project"] for _ in range(6))
+    order = "".join(claim(database).project for _ in range(6))
     assert order in {"ababaa", "babaaa"}
 
 
@@ -49,9 +49,9 @@ def test_a_shorter_job_overtakes_and_a_worker_without_a_general_seat_takes_nothi
         submit(database, seconds=s, lane=lane)
         for s, lane in ((900, Lane.LONG), (5, Lane.LONG), (0.1, Lane.SHORT))
     )
-    assert claim(database, seats=Seats(0)).job["id"] == short
+    assert claim(database, seats=Seats(0)).job_id == short
     assert claim(database, seats=Seats(0)) is None
-    assert [claim(database).job["id"] for _ in range(2)] == [medium, long]
+    assert [claim(database).job_id for _ in range(2)] == [medium, long]
 
 
 def test_workers_that_race_take_each_step_once_and_leave_one_of_them_free_of_heavy_steps(database):
@@ -61,7 +61,7 @@ def test_workers_that_race_take_each_step_once_and_leave_one_of_them_free_of_hea
     heavy = [submit(database, project, 1, Lane.HEAVY) for project in "ab" * 3]
 
     def drain(worker):
-        return [found.job["id"] for found in iter(lambda: claim(database, worker), None)]
+        return [found.job_id for found in iter(lambda: claim(database, worker), None)]
 
     with ThreadPoolExecutor(4) as pool:
         taken = [job_id for some in pool.map(drain, "wxyz") for job_id in some]
@@ -78,7 +78,7 @@ def test_one_project_cannot_take_both_extra_workers_whatever_its_estimates(datab
     assert claim(database, "z", seats) is None
     other = submit(database, "b", 0.001, Lane.SHORT)
     change(database, schema.projects, served_at=0)  # It is not even its turn.
-    assert claim(database, "z", seats).job["id"] == other
+    assert claim(database, "z", seats).job_id == other
 
 
 def test_a_step_that_overruns_takes_a_free_general_seat_or_else_waits_for_one(database):
@@ -92,7 +92,7 @@ def test_a_step_that_overruns_takes_a_free_general_seat_or_else_waits_for_one(da
     extra.seat.leave()
     assert job_row(database, ids[1])["run_seconds"] == 2
     third = claim(database, "x", seats)
-    assert third.job["id"] == ids[2]
+    assert third.job_id == ids[2]
     general.succeed(SUCCESS, 3)
     general.seat.leave()
     assert third.move_to(Lane.LONG, 2)
@@ -110,7 +110,7 @@ def test_steps_that_turn_out_heavy_leave_a_worker_for_the_rest(database):
     assert not second.move_to(Lane.HEAVY, 30)
     assert claim(database, "x") is None
     light = submit(database, "b")
-    assert claim(database, "x").job["id"] == light
+    assert claim(database, "x").job_id == light
 
 
 def test_projects_take_turns_after_the_clock_has_stepped_back(database):
@@ -120,7 +120,7 @@ def test_projects_take_turns_after_the_clock_has_stepped_back(database):
         )
     for project in "aaabbb":
         submit(database, project)
-    assert "".join(claim(database).job["project"] for _ in range(6)) == "ababab"
+    assert "".join(claim(database).project for _ in range(6)) == "ababab"
 
 
 def test_a_clock_that_steps_back_does_not_lengthen_the_lease_of_the_dead(database):
@@ -154,7 +154,7 @@ def test_a_worker_that_outslept_its_lease_cannot_store_a_result(database):
 def test_only_deaths_count_against_a_job(database):
     job_id = submit(database)
     for died in [False] * 6 + [True] * 5:
-        assert claim(database).job["id"] == job_id
+        assert claim(database).job_id == job_id
         recovery.requeue_steps_of(database, "w", died=died)
     assert job_row(database, job_id)["error_code"] == "worker-lost"
 

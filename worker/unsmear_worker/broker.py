@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 from celery import Celery
 
 from unsmear_worker.logs import log
+from unsmear_worker.pipe_transport import send_again
 from unsmear_worker.scheduling import Lane
 from unsmear_worker.seats import EXTRA_WORKERS
 from unsmear_worker.settings import Settings
@@ -71,6 +72,7 @@ class Waker:
 
     def __init__(self, app: Any) -> None:
         self._app = app
+        self._folder = app.conf.broker_transport_options.get("folder", "")
         self._wanted: Queue[None] = Queue(4 * _MOST_WAKE_UPS)
         threading.Thread(target=self._publish, name="waker", daemon=True).start()
 
@@ -79,7 +81,8 @@ class Waker:
             workers += EXTRA_WORKERS  # A machine whose seats are all taken may get that many.
         with suppress(Full):
             for _ in range(min(workers, _MOST_WAKE_UPS)):
-                self._wanted.put_nowait(None)
+                if not send_again(self._folder, QUEUE):
+                    self._wanted.put_nowait(None)
 
     def broker_answers(self) -> bool:
         try:

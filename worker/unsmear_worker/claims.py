@@ -39,8 +39,12 @@ _MOVE = update(steps).where(
     steps.c.job_id == bindparam("job"), (steps.c.position == bindparam("at")) | _READY
 )
 _DROP = delete(steps).where(_THIS)
+_OF_HELD_JOB = (
+    *("id", "size", "fraction", "fraction_stored", "run_seconds", "created_at", "started_at"),
+    *("expires_after", "callback_url", "batch_id"),
+)
 _HELD = (
-    select(job_rows, steps.c.lane, steps.c.rank)
+    select(*job_rows.c[_OF_HELD_JOB], steps.c.lane, steps.c.rank)
     .join(steps)
     .where(_THIS, steps.c.attempt == bindparam("attempt"), steps.c.worker == bindparam("worker"))
 )
@@ -69,17 +73,25 @@ def _next_project(lane: Lane) -> Select[Any]:
 
 
 def _next_step(lane: Lane) -> Select[Any]:
-    query = select(steps).where(steps.c.project == bindparam("project"), _up_to(lane))
-    return query.order_by(steps.c.rank, steps.c.position).limit(1)
+    waiting = select(steps).where(steps.c.project == bindparam("project"), _up_to(lane))
+    step = waiting.order_by(steps.c.rank, steps.c.position).limit(1).subquery()
+    return (
+        select(
+            *step.c["job_id", "kind", "position", "lane", "first_chunk", "n_chunks", "attempt"],
+            *job_rows.c["status", "stage", "started_at", "attempts"],
+            requests.c.content,
+        )
+        .join_from(step, job_rows, job_rows.c.id == step.c.job_id)
+        .join(requests, requests.c.job_id == step.c.job_id)
+    )
 
 
 _NEXT_PROJECT = {lane: _next_project(lane) for lane in Lane}
 _NEXT_STEP = {lane: _next_step(lane) for lane in Lane}
-_JOB_AND_REQUEST = jobs.READ.add_columns(requests.c.content).join(requests)
 
 
 class _HeldJob(JobRow):
-    """With these two of the step."""
+    """Those columns that steps and a job's end read, and these two of the step."""
 
     lane: int
     rank: float
@@ -103,8 +115,8 @@ class Success:
 class Claim:
     database: Database
     worker: str
-    job: JobRow
-    """As it was when the step was taken."""
+    project: str
+    job_id: str
     request: bytes
     step: Step
     attempt: int
@@ -169,7 +181,7 @@ class Claim:
         if success.detector is not None:
             detector_id, detector = success.detector
             upload = uploads.prepared(
-                self.database, self.job["project"], "detector", detector, detector_id, shared=False
+                self.database, self.project, "detector", detector, detector_id, shared=False
             )
         with upload as add_detector, self._held() as (locked, job):
             locked.run(_ADD_RESULT, job_id=job["id"], content=success.result)
@@ -185,7 +197,7 @@ class Claim:
                 result_size=len(success.result),
                 result_unpacked_size=success.unpacked_size,
                 verdict=success.verdict,
-                figures=success.figures,
+                figures=success.figures if job["batch_id"] else None,
                 detector_id=success.detector and success.detector[0],
             )
 
@@ -195,7 +207,7 @@ class Claim:
             jobs.end(locked, job, "failed", error_code=code, error_detail=detail, run_seconds=spent)
 
     def stored_states(self, *, fit_only: bool) -> list[bytes]:
-        query = select(states.c.content).where(states.c.job_id == self.job["id"])
+        query = select(states.c.content).where(states.c.job_id == self.job_id)
         rows = self.database.rows(query.order_by(states.c.position).limit(1 if fit_only else None))
         if not rows:
             raise ClaimLostError
@@ -203,11 +215,11 @@ class Claim:
 
     @property
     def _key(self) -> dict[str, str | int]:
-        return {"job": self.job["id"], "at": self.step.position}
+        return {"job": self.job_id, "at": self.step.position}
 
     @contextmanager
     def _held(self) -> Iterator[tuple[LockedProject, _HeldJob]]:
-        with lock_project(self.database, self.job["project"]) as locked:
+        with lock_project(self.database, self.project) as locked:
             found = locked.run(_HELD, **self._key, attempt=self.attempt, worker=self.worker)
             if (job := found.mappings().first()) is None:
                 raise ClaimLostError
@@ -230,7 +242,7 @@ def claim_next(database: Database, worker: str, seats: Seats) -> Claim | None:
                 return None
         with ExitStack() as unless_claimed:
             unless_claimed.callback(seat.leave)
-            with lock_project(database, project["name"]) as locked:
+            with lock_project(database, project["name"], durable=False) as locked:
                 row = locked.run(_NEXT_STEP[lane], project=locked.project).first()
                 if row is None:
                     continue  # Another worker was quicker.
@@ -262,15 +274,16 @@ def _take(locked: LockedProject, worker: str, row: Any, seat: Seat) -> Claim:
         attempt=attempt,
         lease_until=lease_until,
     )
-    job = locked.run(_JOB_AND_REQUEST, job=row.job_id).mappings().one()
-    if job["status"] == "queued" or attempt > job["attempts"]:
+    if row.status == "queued" or attempt > row.attempts:
         locked.run(
             jobs.CHANGE,
             job=row.job_id,
             status="running",
-            stage="starting" if row.kind == "start" else job["stage"],
-            started_at=job["started_at"] or locked.now,
-            attempts=max(attempt, job["attempts"]),
+            stage="starting" if row.position == 0 else row.stage,
+            started_at=row.started_at or locked.now,
+            attempts=max(attempt, row.attempts),
         )
     step = Step(row.kind, row.position, Lane(row.lane), row.first_chunk, row.n_chunks)
-    return Claim(locked.database, worker, as_job(job), job["content"], step, attempt, seat)
+    return Claim(
+        locked.database, worker, locked.project, row.job_id, row.content, step, attempt, seat
+    )

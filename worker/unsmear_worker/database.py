@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
+import orjson
 from sqlalchemy import (
     URL,
     Connection,
@@ -75,6 +76,10 @@ NOW = Clock()
 _TIME = select(NOW.label("now"))
 
 
+def _json(tree: Any) -> str:
+    return orjson.dumps(tree, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS).decode()
+
+
 @contextmanager
 def _as_outage() -> Iterator[None]:
     try:
@@ -90,13 +95,11 @@ def _as_outage() -> Iterator[None]:
 class Database(ABC):
     """One for each process: connections and locks do not survive a fork."""
 
-    _BEGIN = "BEGIN"
-
     def __init__(self, settings: Settings, url: URL, **options: Any) -> None:
         self.settings = settings
         # A read is one statement and needs no transaction; `write` opens its own.
         self._engine = create_engine(
-            url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options
+            url, isolation_level="AUTOCOMMIT", hide_parameters=True, json_serializer=_json, json_deserializer=orjson.loads, **options
         )
         event.listen(
             self._engine, "connect", lambda connection, _: self._prepare(connection), insert=True
@@ -124,13 +127,14 @@ class Database(ABC):
         return float(self.rows(_TIME)[0]["now"])
 
     @contextmanager
-    def write(self, ended: Sequence[str] = (), *, urgent: bool = False) -> Iterator[Connection]:
+    def write(self, ended: Sequence[str] = (), *, urgent: bool = False, durable: bool = True) -> Iterator[Connection]:
         """A transaction. Listeners hear the ids that ``ended`` holds when it commits.
 
         An ``urgent`` one frees room or takes next to none, and may use what a full disk keeps back.
+        One that is not ``durable`` may be undone by a power cut that stops all its readers too.
         """
         with self._writing(urgent), self.read() as connection:
-            connection.exec_driver_sql(self._BEGIN)
+            self._begin(connection, durable)
             yield connection
             self._commit(connection, ended, urgent)
 
@@ -175,6 +179,9 @@ class Database(ABC):
     def _borrow(self) -> AbstractContextManager[Connection]: ...
 
     @abstractmethod
+    def _begin(self, connection: Connection, durable: bool) -> None: ...
+
+    @abstractmethod
     def _commit(self, connection: Connection, ended: Sequence[str], urgent: bool) -> None: ...
 
     @abstractmethod
@@ -184,9 +191,16 @@ class Database(ABC):
         return nullcontext()
 
 
-class Sqlite(Database):
-    _BEGIN = "BEGIN IMMEDIATE"
+def _script(connection: Connection, script: str) -> None:
+    """Each statement to its end, which some of SQLite's pragmas do not reach otherwise."""
+    driver: Any = connection.connection.driver_connection
+    try:
+        driver.executescript(script)
+    except driver.OperationalError as error:
+        raise UnavailableError(str(error)) from error
 
+
+class Sqlite(Database):
     def __init__(self, settings: Settings, *, create: bool) -> None:
         folder = settings.data_dir.absolute()
         self._path = folder / SQLITE_FILE
@@ -220,14 +234,15 @@ class Sqlite(Database):
     def _borrow(self) -> Connection:
         return self._engine.connect()
 
+    def _begin(self, connection: Connection, durable: bool) -> None:
+        # With a write-ahead log, NORMAL leaves a commit to be synced by the next that is FULL.
+        level = "FULL" if durable else "NORMAL"
+        _script(connection, f"PRAGMA synchronous = {level}; BEGIN IMMEDIATE")
+        connection.begin()
+
     def _run(self, script: str) -> None:
-        """Each statement to its end, which some pragmas do not reach through ``execute``."""
         with self.read() as connection:
-            driver: Any = connection.connection.driver_connection
-            try:
-                driver.executescript(script)
-            except driver.OperationalError as error:
-                raise UnavailableError(str(error)) from error
+            _script(connection, script)
 
     def _number(self, pragma: str) -> int:
         with self.read() as connection:
@@ -377,6 +392,9 @@ class Postgresql(Database):
 
     def _borrow(self) -> AbstractContextManager[Connection]:
         return self._pool.borrow()
+
+    def _begin(self, connection: Connection, durable: bool) -> None:
+        connection.exec_driver_sql("BEGIN")
 
     def _check_room_for_more(self) -> None:
         with _as_outage(), self._pool.borrow(new=True):

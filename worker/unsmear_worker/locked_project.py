@@ -73,10 +73,10 @@ class LockedProject:
 
 @contextmanager
 def lock_project(
-    database: Database, project: str, *, urgent: bool = False
+    database: Database, project: str, *, urgent: bool = False, durable: bool = True
 ) -> Iterator[LockedProject]:
     ended: list[str] = []
-    with database.write(ended, urgent=urgent) as connection:
+    with database.write(ended, urgent=urgent, durable=durable) as connection:
         row: dict[str, Any] = dict(connection.execute(_LOCK, {"project": project}).mappings().one())
         locked = LockedProject(database, connection, project, ended=ended, **row)
         yield locked

@@ -17,11 +17,21 @@ from unsmear_worker.named_pipe import NamedPipe, wait_for_any
 _MESSAGE_BYTES = 2048
 _LONGEST_WAIT_SECONDS = 2.0
 _open_pipe = cache(NamedPipe)
+_last_sent: dict[tuple[str, str], tuple[NamedPipe, bytes]] = {}
+
+
+def send_again(folder: str, queue: str) -> bool:
+    """The queue's last message, if there was one. Making another costs far more than sending it."""
+    if last := _last_sent.get((folder, queue)):
+        last[0].send(last[1])
+    return last is not None
 
 
 class Channel(memory.Channel):
     def basic_publish(self, message: Any, exchange: str, routing_key: str, **_: Any) -> None:
-        self.connection.pipe(routing_key).send(dumps(message).encode().ljust(_MESSAGE_BYTES))
+        folder, content = self.connection.folder, dumps(message).encode().ljust(_MESSAGE_BYTES)
+        _last_sent[folder, routing_key] = self.connection.pipe(routing_key), content
+        send_again(folder, routing_key)
 
     def basic_consume(self, queue: str, *arguments: Any, **options: Any) -> None:
         self.connection.consumers[queue] = self
@@ -34,10 +44,10 @@ class Transport(memory.Transport):
     def __init__(self, client: Any, **options: Any) -> None:
         super().__init__(client, **options)
         self.consumers: dict[str, memory.Channel] = {}
-        self._folder = client.transport_options["folder"]
+        self.folder = client.transport_options["folder"]
 
     def pipe(self, queue: str) -> NamedPipe:
-        return _open_pipe(Path(self._folder, f"{queue}.pipe"))
+        return _open_pipe(Path(self.folder, f"{queue}.pipe"))
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         wait_for_any(map(self.pipe, self.consumers), timeout or _LONGEST_WAIT_SECONDS)

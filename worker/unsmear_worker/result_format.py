@@ -1,12 +1,12 @@
 """The bytes of a stored result. What they stand for must stay the same in every release.
 
-Release 0.1.0 stored a result's fields as MessagePack. Later ones store a Zstandard frame that
-holds a MessagePack map of three entries:
+Release 0.1.0 stored a MessagePack map of the result's fields. Later ones store a list of four:
 
-- ``fields``: the result's, but for the following two;
-- ``factor``: the shape of ``covariance_factor`` and its little-endian doubles, as all their first
-  bytes, then all their second bytes, and so on, which compresses far better;
-- ``correlated``: whether ``correlation`` was left out, because the factor gives it bit for bit.
+1. That map, compressed with Zstandard, and with null for what the other three hold.
+2. The shape of ``covariance_factor``, or null.
+3. Its little-endian doubles in eight planes, each compressed by itself: all their first bytes, all
+   their second bytes, and so on. Bytes of one kind compress far better than mixed ones.
+4. Whether ``correlation`` was left out, because the factor gives it bit for bit.
 """
 
 from typing import Any
@@ -18,41 +18,43 @@ from unsmear.foundation.arrays import Floats
 from unsmear.foundation.packing import pack, unpack
 from unsmear.results.covariance_factor import rounded
 
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"  # No MessagePack map begins like this.
 _LEVEL = 1
 
 
 def encode(fields: dict[str, Any]) -> tuple[bytes, int]:
     """With the size that the fields have apart from the factor, which few readers need."""
-    record: dict[str, Any] = {"fields": fields, "factor": None, "correlated": False}
-    size = 0
+    shape, planes, derived_bytes = None, [], 0
     if (factor := fields.get("covariance_factor")) is not None:
-        record["fields"] = fields = fields | {"covariance_factor": None}
-        planes = np.ascontiguousarray(factor, "<f8").reshape(-1, 1).view(np.uint8).T
-        record["factor"] = [factor.shape, planes.tobytes()]
-        size -= factor.nbytes
+        fields, shape = fields | {"covariance_factor": None}, factor.shape
+        doubles = np.ascontiguousarray(factor, "<f8").reshape(-1, 1).view(np.uint8)
+        planes = [_compressed(plane.tobytes()) for plane in doubles.T]
         if (correlation := fields["correlation"]) is not None and _gives(factor, correlation):
-            fields["correlation"], record["correlated"] = None, True
-            size += correlation.nbytes
-    packed = pack(record)
-    return bytes(cramjam.zstd.compress(packed, _LEVEL)), size + len(packed)
+            fields["correlation"], derived_bytes = None, correlation.nbytes
+    packed = pack(fields)
+    return pack([_compressed(packed), shape, planes, derived_bytes > 0]), len(packed) + derived_bytes
 
 
 def decode(content: bytes, *, with_factor: bool = True) -> dict[str, Any]:
-    if content.startswith(_ZSTANDARD):
-        record = unpack(bytes(cramjam.zstd.decompress(content)))
-        fields: dict[str, Any] = record["fields"]
-        if record["factor"] and (with_factor or record["correlated"]):
-            shape, planes = record["factor"]
-            doubles = np.ascontiguousarray(np.frombuffer(planes, np.uint8).reshape(8, -1).T)
+    fields: dict[str, Any] | list[Any] = unpack(content)
+    if isinstance(fields, list):
+        packed, shape, planes, is_derived = fields
+        fields = dict(unpack(_expanded(packed)))
+        if shape and (with_factor or is_derived):
+            doubles = np.stack([np.frombuffer(_expanded(one), np.uint8) for one in planes], axis=1)
             fields["covariance_factor"] = doubles.view("<f8").reshape(shape)
-        if record["correlated"]:
+        if is_derived:
             fields["correlation"] = _correlation(fields["covariance_factor"])
-    else:
-        fields = unpack(content)
     if not with_factor:
         fields.pop("covariance_factor", None)
     return fields
+
+
+def _compressed(content: bytes) -> bytes:
+    return bytes(cramjam.zstd.compress(content, _LEVEL))
+
+
+def _expanded(content: bytes) -> bytes:
+    return bytes(cramjam.zstd.decompress(content))
 
 
 def _gives(factor: Floats, correlation: Floats) -> bool:

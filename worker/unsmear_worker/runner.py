@@ -52,7 +52,7 @@ class RunningStep:
     def move_to(self, lane: scheduling.Lane, waker: Waker) -> None:
         """Raises if the step had to go back into the queue for that."""
         if lane > self.claim.step.lane and not self.claim.move_to(lane, self.seconds):
-            log("step left a lane that it overran", job_id=self.claim.job["id"], lane=lane.name)
+            log("step left a lane that it overran", job_id=self.claim.job_id, lane=lane.name)
             waker.wake(lane)
             raise ClaimLostError
 
@@ -72,7 +72,7 @@ class RunningStep:
 
     def fail(self, code: str, detail: str) -> None:
         self.claim.fail(code, detail, self.seconds)
-        log("job failed", logging.WARNING, job_id=self.claim.job["id"], code=code)
+        log("job failed", logging.WARNING, job_id=self.claim.job_id, code=code)
 
 
 @dataclass
@@ -90,11 +90,11 @@ class Runner:
     def run(self, run: RunningStep) -> None:
         try:
             if failure := self._attempt(run):
-                self._planned.pop(run.claim.job["id"], None)
+                self._planned.pop(run.claim.job_id, None)
                 run.despite_outage(run.fail, *failure)
         except (ClaimLostError, NotFoundError):
-            self._planned.pop(run.claim.job["id"], None)
-            log("work dropped", job_id=run.claim.job["id"])
+            self._planned.pop(run.claim.job_id, None)
+            log("work dropped", job_id=run.claim.job_id)
 
     def drop_tasks(self) -> None:
         """Free the memory of planned tasks."""
@@ -117,18 +117,16 @@ class Runner:
         except MemoryError:
             return "out-of-memory", "the job needs more memory than its worker has"
         except Exception as error:
-            log("step raised an error", logging.ERROR, trace=True, job_id=run.claim.job["id"])
+            log("step raised an error", logging.ERROR, trace=True, job_id=run.claim.job_id)
             return "internal-error", f"{type(error).__name__} in Unsmear; the worker's log has more"
         return None
 
     def _plan(self, run: RunningStep) -> _Planned:
-        job = run.claim.job
-        if job["id"] not in self._planned:
-            request = run.despite_outage(
-                self._inputs.open_request, job["project"], run.claim.request
-            )
-            self._planned[job["id"]] = _Planned(plan(request))
-        return self._planned[job["id"]]
+        claim = run.claim
+        if claim.job_id not in self._planned:
+            request = run.despite_outage(self._inputs.open_request, claim.project, claim.request)
+            self._planned[claim.job_id] = _Planned(plan(request))
+        return self._planned[claim.job_id]
 
     def _adopt_plan(self, run: RunningStep, planned: _Planned) -> None:
         task = planned.task
@@ -174,7 +172,7 @@ class Runner:
         self._succeed(run, task.finish(task.unpack_fitted(fitted), chunks))
 
     def _succeed(self, run: RunningStep, result: JobResult) -> None:
-        job_id = run.claim.job["id"]
+        job_id = run.claim.job_id
         del self._planned[job_id]
         run.despite_outage(run.claim.succeed, _success(job_id, result), run.seconds)
         log("job succeeded", job_id=job_id, verdict=result.verdict)
@@ -187,7 +185,7 @@ def _success(job_id: str, result: JobResult) -> Success:
         detector = fields["detector_id"], result.detector
     else:
         integrals = {
-            name: {key: value for key, value in integral.items() if key != "budget"}
+            name: {k: value for k, value in integral.items() if k != "budget" and value is not None}
             for name, integral in fields["integrals"].items()
         }
         figures = Figures(chi2=result.fit.chi2, p_value=result.fit.p_value, integrals=integrals)

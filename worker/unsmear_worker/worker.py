@@ -122,7 +122,7 @@ class Worker:
             run.abandoned = True
             time.sleep(_ABANDON_GRACE_SECONDS)
             if self._current is run:
-                log("restarting to drop work that does not stop", job_id=run.claim.job["id"])
+                log("restarting to drop work that does not stop", job_id=run.claim.job_id)
                 os._exit(0)
 
     def _may_go_on(self, run: RunningStep) -> bool:
