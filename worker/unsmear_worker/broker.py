@@ -45,6 +45,8 @@ def celery_app(settings: Settings) -> Any:
 
 def _transport(settings: Settings) -> dict[str, Any]:
     if settings.broker_url is None:
+        if settings.database_url is not None:  # Otherwise the folder is the database's, or is lost.
+            settings.make_data_dir()
         return {
             "broker_url": "memory://localhost",  # Without a host, kombu warns at each connection.
             "broker_transport": "unsmear_worker.pipe_transport:Transport",

@@ -23,7 +23,7 @@ from unsmear.foundation.models import Input
 from unsmear_worker import jobs, uploads
 from unsmear_worker.database import Database
 from unsmear_worker.input_store import PackedRequest
-from unsmear_worker.jobs import Figures, JobRow, as_job
+from unsmear_worker.jobs import Figures, JobRow
 from unsmear_worker.locked_project import LockedProject, lock_project
 from unsmear_worker.recovery import LIVE
 from unsmear_worker.scheduling import Lane, Step, rank

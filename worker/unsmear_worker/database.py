@@ -99,7 +99,12 @@ class Database(ABC):
         self.settings = settings
         # A read is one statement and needs no transaction; `write` opens its own.
         self._engine = create_engine(
-            url, isolation_level="AUTOCOMMIT", hide_parameters=True, json_serializer=_json, json_deserializer=orjson.loads, **options
+            url,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            json_serializer=_json,
+            json_deserializer=orjson.loads,
+            **options,
         )
         event.listen(
             self._engine, "connect", lambda connection, _: self._prepare(connection), insert=True
@@ -127,7 +132,9 @@ class Database(ABC):
         return float(self.rows(_TIME)[0]["now"])
 
     @contextmanager
-    def write(self, ended: Sequence[str] = (), *, urgent: bool = False, durable: bool = True) -> Iterator[Connection]:
+    def write(
+        self, ended: Sequence[str] = (), *, urgent: bool = False, durable: bool = True
+    ) -> Iterator[Connection]:
         """A transaction. Listeners hear the ids that ``ended`` holds when it commits.
 
         An ``urgent`` one frees room or takes next to none, and may use what a full disk keeps back.

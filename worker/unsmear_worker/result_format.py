@@ -31,7 +31,9 @@ def encode(fields: dict[str, Any]) -> tuple[bytes, int]:
         if (correlation := fields["correlation"]) is not None and _gives(factor, correlation):
             fields["correlation"], derived_bytes = None, correlation.nbytes
     packed = pack(fields)
-    return pack([_compressed(packed), shape, planes, derived_bytes > 0]), len(packed) + derived_bytes
+    return pack([_compressed(packed), shape, planes, derived_bytes > 0]), len(
+        packed
+    ) + derived_bytes
 
 
 def decode(content: bytes, *, with_factor: bool = True) -> dict[str, Any]:
