@@ -1,4 +1,4 @@
-"""python -m benchmarks [ratios] [service] [variations] [--seeds 0 1]"""
+"""python -m benchmarks [ratios] [sets] [service] [variations] [--seeds 0 1]"""
 
 import argparse
 import os
@@ -20,6 +20,8 @@ def main() -> None:
         if "ratios" in arguments.tables:
             for seed in arguments.seeds:
                 ratios.print_table(server.http, seed)
+        if "sets" in arguments.tables:
+            ratios.print_sets(server.http, arguments.seeds[-1])
         if "service" in arguments.tables:
             service.print_table(server, arguments.seeds[-1])
         if "variations" in arguments.tables:

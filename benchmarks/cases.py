@@ -18,18 +18,18 @@ class Case(NamedTuple):
     options: dict[str, Any]
 
 
-def sphere_readings(seed: int, highest: float = 30_000) -> Floats:
-    """Counts of the ten `gsf` spheres in a plausible field."""
-    detector, random = sphere_set("gsf"), np.random.default_rng(seed)
+def sphere_readings(seed: int, highest: float = 30_000, spheres: str = "gsf") -> Floats:
+    """Counts of a built-in set in a plausible field."""
+    detector, random = sphere_set(spheres), np.random.default_rng(seed)
     expected = (
         detector.response @ neutron_prior().fields_on(np.log(detector.bin_edges), "workplace")[seed]
     )
     return random.poisson(expected * highest / expected.max()).astype(float)
 
 
-def sphere_case(seed: int) -> Case:
+def sphere_case(seed: int, spheres: str = "gsf") -> Case:
     # With this many counts K_S falls all the way, so that the peer runs to its last iteration.
-    return _case(sphere_set("gsf"), sphere_readings(seed, 1e9), {})
+    return _case(sphere_set(spheres), sphere_readings(seed, 1e9, spheres), {})
 
 
 def large_case(seed: int, scale: float = 1.0, total: float = 1e10) -> Case:

@@ -10,6 +10,7 @@ import unsmear
 from benchmarks import entropy
 from benchmarks.cases import Case, large_case, sphere_case
 from benchmarks.timing import Peer, median_seconds, post, run_job, shown
+from unsmear.inputs.sphere_sets import SPHERE_SETS
 from unsmear.methods.mlem.solver import LinearModel
 from unsmear.methods.registry import parse_request, plan
 
@@ -45,6 +46,18 @@ def print_table(http: httpx.Client, seed: int) -> None:
     theirs = time.perf_counter() - began
     cells = _cells(theirs, *_ours(http, scan.request, scan.request))
     print(f"| Entropy scan, 500 × 40, against an SLSQP loop | {cells} | | |", flush=True)
+
+
+def print_sets(http: httpx.Client, seed: int) -> None:
+    print(f"\nThe published recipe with 1,000 replicates, input set {seed}\n")
+    print("| Sphere set | Peer | Library | Through HTTP | Iterations: peer, ours | |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    bootstrap = {"bootstrap_ci": True, "n_bootstrap": 1000, "random_state": seed}
+    with Peer() as peer:
+        for name in SPHERE_SETS:
+            case = sphere_case(seed, name)
+            cells = _mlem_cells(peer, http, case, name, case.options | bootstrap, 1)
+            print(f"| `{name}` | {cells} |", flush=True)
 
 
 def _mlem_cells(
