@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import ColumnElement, RowMapping, Select, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, RowMapping, Select, bindparam, case, exists, func, select
 
 from unsmear.foundation import limits
 from unsmear.foundation.errors import InputError
@@ -15,7 +15,7 @@ from unsmear.results.result import Verdict
 from unsmear_service.views import JobSummary, Page
 from unsmear_worker.database import Database
 from unsmear_worker.jobs import READ, JobRow, as_job, label_hash
-from unsmear_worker.schema import OPEN, Status, batches, job_labels, jobs, projects
+from unsmear_worker.schema import OPEN, Status, batches, job_labels, jobs, projects, results
 from unsmear_worker.search_text import folded
 
 PageSize = Annotated[int, Field(ge=1, le=1000)]
@@ -24,7 +24,13 @@ _Label = Annotated[
 ]
 _FEW = 500
 _SEARCHED_FOR_A_PAGE = 50_000  # No index finds a part of a text.
+SMALL_RESULT_BYTES = 2**19
+_NO_JOB = "this project has no job with that id"
 _PROJECT_JOB = READ.where(jobs.c.project == bindparam("project"))
+_JOB_AND_SMALL_RESULT = _PROJECT_JOB.outerjoin(results).with_only_columns(
+    *(column for column in jobs.c if column is not jobs.c.figures),
+    case((jobs.c.result_unpacked_size <= SMALL_RESULT_BYTES, results.c.content)).label("result"),
+)
 _TABLE_COLUMNS = jobs.c[
     "id",
     "batch_index",
@@ -73,8 +79,13 @@ class JobFilter(Model):
 
 
 def find_job(database: Database, project: str, job_id: str) -> JobRow:
-    absent = "this project has no job with that id"
-    return as_job(database.find(_PROJECT_JOB, absent, job=job_id, project=project))
+    return as_job(database.find(_PROJECT_JOB, _NO_JOB, job=job_id, project=project))
+
+
+def find_with_result(database: Database, project: str, job_id: str) -> tuple[JobRow, bytes | None]:
+    """The job but for its ``figures``, and its stored result if it has a small one."""
+    row = database.find(_JOB_AND_SMALL_RESULT, _NO_JOB, job=job_id, project=project)
+    return as_job(row), row["result"]
 
 
 def find_batch(database: Database, project: str, batch_id: str) -> RowMapping:

@@ -38,16 +38,25 @@ _CONTENT = {
 
 
 def job_json(database: Database, job: JobRow, root_path: str) -> Pieces:
+    """Of a job that has succeeded."""
+    return job_with(job, _stored(database, results, job["id"]), root_path)
+
+
+def job_with(job: JobRow, stored: bytes | None, root_path: str) -> Pieces:
     summary = JobSummary.of(job).model_dump_json().encode()
-    result = result_json(database, job["id"], root_path) if job["status"] == "succeeded" else None
-    return summary.removesuffix(b"}"), b',"result":', *(result or [b"null"]), b"}"
+    result = b"null" if stored is None else _result_json(stored, root_path)
+    return summary.removesuffix(b"}"), b',"result":', result, b"}"
 
 
 def result_json(database: Database, job_id: str, root_path: str) -> Pieces:
+    return [_result_json(_stored(database, results, job_id), root_path)]
+
+
+def _result_json(stored: bytes, root_path: str) -> bytes:
     """It was validated when it was made, so it goes out as it is."""
-    tree = result_tree(_stored(database, results, job_id))
+    tree = result_tree(stored)
     tree |= {name: root_path + url for name, url in tree.items() if name.endswith("_url") and url}
-    return [_json(tree)]
+    return _json(tree)
 
 
 def stored_result(database: Database, job_id: str) -> JobResult:
@@ -108,7 +117,7 @@ def resolved_request(database: Database, project: str, job_id: str) -> Pieces:
     request = InputCache(database).open_request(project, _stored(database, requests, job_id))
     if awaits_plan:
         with suppress(InputError):  # The job is about to fail, and will then say why.
-            return [plan(request).request.to_json()]
+            request = plan(request).request
     # Options that are newer than the job had no part in it.
     return [_json(request.model_dump(exclude_unset=True))]
 

@@ -7,8 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
+import orjson
 import pytest
 
+import unsmear
 from tests.servers import Server, is_alive, wait_until
 from tests.service.calls import (
     WAIT,
@@ -23,6 +25,7 @@ from tests.service.calls import (
 )
 
 STALL_SECONDS = 2
+FEW_REPLICATES = {"recipe": "published", "max_iterations": 2, "n_basis": 6, "n_bootstrap": 8}
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +39,9 @@ def impatient(tmp_path_factory):
 def wide_job(impatient):
     """Its two matrices are 4 GB of JSON."""
     detector, measurement = smearing(6, 10_000)
-    options = {"recipe": "published", "max_iterations": 2, "n_basis": 6, "n_bootstrap": 8}
-    return run(impatient.http, sphere_job(options, detector=detector, measurement=measurement))
+    return run(
+        impatient.http, sphere_job(FEW_REPLICATES, detector=detector, measurement=measurement)
+    )
 
 
 def begin(server, line, key=None, body=b"", length=None, end=b"\r\n"):
@@ -201,3 +205,15 @@ def test_a_helpers_work_stops_when_its_caller_has_gone(impatient):
     wait_until(lambda: not is_alive(helper), 10, "the end of the helper")
     assert read(http, "/v1/jobs")["items"] == []
     run(http, sphere_job())
+
+
+def test_a_streamed_answer_arrives_whole_and_holds_the_librarys_matrices(server):
+    detector, measurement = smearing(6, 600)
+    request = sphere_job(FEW_REPLICATES, detector=detector, measurement=measurement)
+    answer = server.http.get(run(server.http, request)["result"]["correlation_url"])
+    assert "content-length" not in answer.headers
+    matrices, covariance = orjson.loads(answer.content), unsmear.run(request).covariance()
+    deviations = np.sqrt(covariance.diagonal())
+    correlation = covariance / np.outer(deviations, deviations)
+    np.testing.assert_allclose(matrices["correlation"], correlation, atol=1e-12)
+    np.testing.assert_allclose(matrices["covariance"], covariance, atol=1e-12 * covariance.max())

@@ -21,7 +21,6 @@ from unsmear_worker.database import Database
 from unsmear_worker.jobs import JobRow
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
-_SMALL_RESULT_BYTES = 2**19
 _FILES: dict[str, Any] = {media: {} for name, media in MEDIA_TYPES.items() if name != "json"}
 
 
@@ -136,7 +135,7 @@ def _matrices(caller: Caller, pieces: Callable[[Database], outputs.Pieces]) -> R
 
 
 def _is_small(job: JobRow) -> bool:
-    return job["result_unpacked_size"] <= _SMALL_RESULT_BYTES
+    return job["result_unpacked_size"] <= listing.SMALL_RESULT_BYTES
 
 
 def _has_ended(job: JobRow) -> bool:
@@ -167,11 +166,11 @@ class _Answer(NamedTuple):
 
 async def _answer(caller: Caller, job_id: str, seconds: float = 0, is_new: bool = False) -> _Answer:
     def read() -> _Answer:
-        job = listing.find_job(database, caller.project, job_id)
-        pieces = outputs.job_json(database, job, caller.root_path) if _is_small(job) else None
-        return _Answer(job, None if pieces is None else b"".join(pieces))
+        job, result = listing.find_with_result(caller.context.database, caller.project, job_id)
+        if not _is_small(job):
+            return _Answer(job, None)
+        return _Answer(job, b"".join(outputs.job_with(job, result, caller.root_path)))
 
-    database = caller.context.database
     return await common.read_when_ended(
         caller, job_id, seconds, read, lambda answer: _has_ended(answer.job), is_new
     )
