@@ -39,7 +39,7 @@ services:
   postgres:
     image: postgres:17
     restart: unless-stopped
-    # Each process of Unsmear keeps a few connections, and a machine has a worker for each core.
+    # Each container of Unsmear opens up to 24 connections, so this is enough for 20 of them.
     command: [postgres, -c, max_connections=500]
     shm_size: 256m
     environment:
