@@ -105,6 +105,8 @@ def trial(case: Case, random: np.random.Generator) -> tuple[dict[str, Any], Floa
         },
         "true_edges": case.edges,
         "response_uncertainty": 0,
+        "checks": False,
+        "smearing": False,
     }
     return arguments, expected_contents(case), nuisances
 
