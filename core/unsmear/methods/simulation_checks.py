@@ -29,7 +29,12 @@ def closure_of(problem: Problem, unfold: Callable[[BaseRequest], Result]) -> Clo
         return None
     counts, truth = simulated
     scale = max(measured_events(problem, 0), 1) / counts.sum()
-    pair = {"detector": detector, "measurement": Measurement(counts=scale * counts)}
+    # The simulation is not varied, so the variations' errors would only hide a bias. Its counts
+    # are expectations, which may be fractions that no measurement has.
+    pair = {
+        "detector": detector.model_copy(update={"variations": None}),
+        "measurement": Measurement.model_construct(counts=scale * counts),
+    }
     request = problem.request.model_copy(update={**pair, "simulation": None, "inputs": None})
     # The detector has the bins already, and the simulated counts need no calibration.
     unused = [*BinningOptions.model_fields, "calibration_factor"]

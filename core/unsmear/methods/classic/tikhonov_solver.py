@@ -115,13 +115,14 @@ def penalty_matrix(parts: Parts, seen: Mask, penalty: Penalty) -> Floats:
     """L, over the bins that are seen. On one axis it has first or second differences. On several,
     it has the difference of each pair of neighbours, or each bin's sum of those."""
     kept = seen[parts.bins]
-    places, blocks = parts.bin_places[kept], np.zeros(kept.sum())
+    places, blocks = parts.bin_places[kept], parts.bin_blocks[kept]
     identity = np.eye(len(places))
     if penalty == "size":
         return identity
     if places.shape[1] == 1:
         order = 1 if penalty == "slope" else 2
-        return np.asarray(np.diff(identity, order, axis=0)[blocks[order:] == blocks[:-order]])
+        own = (identity[blocks == block] for block in np.unique(blocks))
+        return np.vstack([np.diff(rows, order, axis=0) for rows in own])
     first, second = _neighbours(places)
     slopes = (identity[first] - identity[second])[blocks[first] == blocks[second]]
     return np.asarray(slopes if penalty == "slope" else slopes.T @ slopes)
