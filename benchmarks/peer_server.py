@@ -20,7 +20,8 @@ def main() -> None:
         seconds = []
         for _ in range(call["repeats"]):
             began = time.perf_counter()
-            result = detector.unfold_mlem_bs(readings, initial_spectrum=start, **call["options"])
+            unfold = getattr(detector, f"unfold_{call['method']}")
+            result = unfold(readings, initial_spectrum=start, **call["options"])
             seconds.append(time.perf_counter() - began)
         runs = (
             result["auto_selection"]["candidates"]

@@ -74,12 +74,14 @@ class Peer:
     def __exit__(self, *_: object) -> None:
         self.process.communicate()
 
-    def time(self, case: Case, options: dict[str, Any], repeats: int) -> tuple[float, int]:
+    def time(
+        self, case: Case, options: dict[str, Any], repeats: int, method: str = "mlem_bs"
+    ) -> tuple[float, int]:
         """The median seconds, and the iterations of the fit or of the whole scan."""
         with tempfile.NamedTemporaryFile(suffix=".npz") as file:
             arrays = {"response": case.detector.response, "energies": case.detector.bin_centres}
             np.savez(file.name, counts=case.counts, start=case.start, **arrays)
-            call = {"case": file.name, "options": options, "repeats": repeats}
+            call = {"case": file.name, "method": method, "options": options, "repeats": repeats}
             print(json.dumps(call), file=self.process.stdin, flush=True)
             answer = json.loads(self.process.stdout.readline())
         return float(np.median(answer["seconds"])), answer["iterations"]

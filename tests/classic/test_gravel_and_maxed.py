@@ -4,7 +4,8 @@ from scipy.optimize import minimize, nnls
 
 import unsmear
 from tests.classic.scenes import FIELD, GSF, histogram
-from unsmear import InputError
+from unsmear import InputError, formats
+from unsmear.formats.files import File
 
 COUNTS = np.random.default_rng(0).poisson(GSF.response @ FIELD).astype(float)
 VARIANCES = COUNTS + (0.03 * COUNTS) ** 2
@@ -115,3 +116,22 @@ def test_empty_and_negative_channels_give_a_finite_spectrum(method, recipe):
     assert (counts < background["counts"]).any()
     assert found.spectrum.min() >= 0
     assert np.isfinite(found.ci_high).all()
+
+
+def test_gravel_comes_near_hepros_result_for_an_am_be_source(samples):
+    """That ran 50,000 iterations from a flat start, on every channel, and rescaled some errors."""
+    detector, measurement, theirs = (
+        formats.read(kind, [File(name, (samples / "lbnl-ambe" / name).read_bytes())], {})
+        for kind, name in (
+            ("detector", "smearedResp_01_250.rsp"),
+            ("measurement", "stat_100_phs_01.phs"),
+            ("spectrum", "grv_out.flu"),
+        )
+    )
+    options = {"recipe": "published", "max_iterations": 10_000, "bootstrap_ci": False}
+    found = unsmear.unfold(detector, measurement, method="gravel", true_range=(0.5, 8), **options)
+    wanted = theirs.contents_on(found.edges, "MeV")
+    assert found.spectrum.sum() == pytest.approx(wanted.sum(), rel=0.01)
+    by_mev = np.add.reduceat(found.spectrum - wanted, np.arange(0, len(wanted), 4))
+    assert np.abs(by_mev).sum() < 0.12 * wanted.sum()
+    assert not found.spectrum[[0, 1, -3, -2, -1]].round().any()

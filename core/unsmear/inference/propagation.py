@@ -61,7 +61,13 @@ def propagated_spread(
 
 
 def holding_spread(
-    problem: Problem, model: ForwardModel, belief: Belief, spectrum: Floats, gain: Floats
+    problem: Problem,
+    model: ForwardModel,
+    belief: Belief,
+    spectrum: Floats,
+    gain: Floats,
+    *,
+    moves: bool,
 ) -> Spread:
     """The posterior's intervals, moved and widened by the noise that only this estimate follows.
 
@@ -69,6 +75,9 @@ def holding_spread(
     the estimate less its expected bias is m + G (n − A m). That misses the truth with the
     covariance C + G (Σ − A C Aᵀ) Gᵀ. For an unbiased estimate this is the propagated G Σ Gᵀ, and
     for one that ignores the data it is the posterior's own.
+
+    The intervals stay centred on m unless ``moves``. A gain that itself follows the noise, as
+    GRAVEL's does, would carry them off.
     """
     moments, contents, size = belief.moments, belief.contents, len(spectrum)
     assert moments is not None
@@ -80,7 +89,7 @@ def holding_spread(
     followed = 1 - np.sqrt(1 - np.minimum(shares, 1) ** 2)
     scatter = noise.whiten(noise.covary(gain.T))
     scatter -= (directions * followed) @ (directions.T @ scatter)
-    move = gain @ (model.net - signal - over_bins.signal(found.mean[:size] - fitted))
+    move = moves * gain @ (model.net - signal - over_bins.signal(found.mean[:size] - fitted))
 
     gradients = integrands.gradients(fitted)
     centre = found.mean + _with_sums(move, gradients)

@@ -97,10 +97,18 @@ class SharedPosterior:
         n_parameters: float = 0.0,
         assumptions: Sequence[Assumption] = (),
         spread: Spread | None = None,
+        own_fit: Fit | None = None,
     ) -> ResultT:
         """``n_parameters`` are the method's own, if it has fitted more than the posterior. So is
-        ``spread``, if it has widened the posterior's itself."""
+        ``spread``, if it has widened the posterior's itself, and ``own_fit``, if it has fitted the
+        plain response."""
         problem = self.problem
+        judged = spectrum if own_fit is None else self.spectrum(belief)
+        fitted = max(n_parameters, belief.n_parameters) if own_fit is None else belief.n_parameters
+        fit = self._judge(belief, judged, fitted)
+        if own_fit is not None:
+            acceptable = fit.acceptable and own_fit.acceptable
+            fit = own_fit.replace(acceptable=acceptable, suspect_channels=fit.suspect_channels)
         if spread is None and belief.moments is not None:
             spread = spread_of_posterior(
                 problem,
@@ -115,7 +123,7 @@ class SharedPosterior:
             model,
             problem,
             spectrum,
-            self._judge(belief, spectrum, max(n_parameters, belief.n_parameters)),
+            fit,
             spread,
             diagnostics=diagnostics,
             prior=belief.families,

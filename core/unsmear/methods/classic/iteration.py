@@ -6,7 +6,7 @@ import numpy as np
 
 from unsmear.foundation.arrays import Floats
 from unsmear.methods.classic.models import StopDiagnostics, StopReason
-from unsmear.methods.classic.system import FLOPS, Estimate, ReplicatingSolver, Solver, System, Tick
+from unsmear.methods.classic.system import FLOPS, Estimate, Solver, System, Tick
 
 TINY = 1e-100
 # A fit that stops at a χ² seldom needs more.
@@ -87,33 +87,18 @@ class Iteration(Solver):
         return gain
 
     def seconds(self, channels: int, bins: int) -> tuple[float, float]:
-        count = self._expected_iterations
+        count = self.expected_iterations
         solving = count * (4e-5 + 3e-9 * channels * bins)
         each = 4 * channels * bins**2
         runs = min(count * each, 4 * max(_EXACT_FLOPS, 2 * _FEWEST_EXACT * each))
         return solving, 2 * solving + runs / FLOPS
 
     @property
-    def _expected_iterations(self) -> int:
+    def expected_iterations(self) -> int:
         stops_early = self._stops and self._per_channel is None
         return (
             min(self._most, max(_USUAL_ITERATIONS, self._most // 5)) if stops_early else self._most
         )
-
-
-class ReplicatingIteration(Iteration, ReplicatingSolver):
-    def replicate(self, system: System, estimate: Estimate, nets: Floats, tick: Tick) -> Floats:
-        step, contents = self.step_for(system), np.tile(system.start, (len(nets), 1))
-        for count in range(iterations_of(estimate)):
-            tick()
-            contents = step.advance(contents, nets)
-            if count % 16 == 0:
-                _flushed(contents)
-        return contents
-
-    def replicate_seconds(self, channels: int, bins: int) -> float:
-        each = 1e-8 * (channels + bins) + 6 * channels * bins / FLOPS
-        return self._expected_iterations * each
 
 
 def iterations_of(estimate: Estimate) -> int:

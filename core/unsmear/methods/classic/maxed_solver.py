@@ -15,10 +15,10 @@ from unsmear.methods.classic.models import StopDiagnostics, StopReason
 from unsmear.methods.classic.system import FLOPS, Estimate, ReplicatingSolver, System, Tick
 
 # μ grows by this factor, from where it hardly acts to where rounding would take over.
-_GROWTH, _STAGES = 4.0, 22
-_NEWTON_STEPS = 60
+_GROWTH, _STAGES = 8.0, 13
+_NEWTON_STEPS, _SHARED_STEPS = 60, 12
 # In σ of the counts.
-_TOLERANCE, _REPLICATE_TOLERANCE = 1e-7, 1e-3
+_TOLERANCE, _REPLICATE_TOLERANCE = 2e-7, 1e-2
 _BLOCK_CELLS = 4_000_000
 
 
@@ -35,6 +35,32 @@ class _Dual:
     def curvature(self, contents: Floats, multiplier: float) -> Floats:
         spread = (self.matrix * contents[..., None, :]) @ self.matrix.T
         return np.asarray(spread + np.eye(len(self.matrix)) / multiplier)
+
+    def approach(
+        self, readings: Floats, contents: Floats, duals: Floats, multiplier: float
+    ) -> tuple[Floats, Floats]:
+        """Cheap steps for rows that begin alike: all take the curvature of their mean. A row stops
+        where such a step no longer helps."""
+        inverse = np.linalg.inv(self.curvature(contents.mean(axis=0), multiplier))
+        slopes = contents @ self.matrix.T - readings + duals / multiplier
+        sizes, active = np.abs(slopes).max(axis=1), np.arange(len(readings))
+        for _ in range(_SHARED_STEPS):
+            self._tick()
+            steps = slopes @ -inverse
+            moved = steps @ self.matrix
+            np.exp(np.minimum(moved, 20, out=moved), out=moved)
+            moved *= contents[active]
+            steps += duals[active]
+            slopes = moved @ self.matrix.T - readings[active] + steps / multiplier
+            after = np.abs(slopes).max(axis=1)
+            better = after < 0.8 * sizes[active]
+            kept = active[better]
+            contents[kept], duals[kept], sizes[kept] = moved[better], steps[better], after[better]
+            onward = better & (after > _REPLICATE_TOLERANCE)
+            active, slopes = active[onward], slopes[onward]
+            if not len(active):
+                break
+        return contents, duals
 
     def minimise(
         self, readings: Floats, contents: Floats, duals: Floats, multiplier: float, tolerance: float
@@ -76,14 +102,20 @@ class Maxed(ReplicatingSolver):
         dual, target = _Dual(system, tick), system.target(self._per_channel)
         readings = dual.readings(system.net[None])
         path = [(0.0, system.start[None], 0 * readings)]
-        history = [system.chi2(system.start)]
+        history, solved = [system.chi2(system.start)], [*path]
 
         def at(multiplier: float) -> tuple[float, Floats, Floats]:
-            if multiplier == path[-1][0]:
-                return path[-1]
-            return multiplier, *dual.minimise(readings, *path[-1][1:], multiplier, _TOLERANCE)
+            near = min(solved, key=lambda each: abs(each[0] - multiplier))
+            if multiplier != near[0]:
+                near = multiplier, *dual.minimise(readings, *near[1:], multiplier, _TOLERANCE)
+                solved.append(near)
+            return near
 
-        first = 0.01 / float((dual.matrix**2).sum(axis=0) @ system.start)
+        def miss(multiplier: float) -> float:
+            ratio = (system.chi2(at(multiplier)[1][0]) / target) ** 0.25
+            return float(ratio - 1) if abs(ratio - 1) > _TOLERANCE else 0.0
+
+        first = 1 / float((dual.matrix**2).sum(axis=0) @ system.start)
         reason: StopReason = "chi2"
         while history[-1] > target:
             if len(path) > min(self._most, _STAGES):
@@ -94,13 +126,7 @@ class Maxed(ReplicatingSolver):
                 break
             found = at(first * _GROWTH ** (len(path) - 1))
             if system.chi2(found[1][0]) < target:
-                ends = path[-1][0], found[0]
-                root = brentq(
-                    lambda value: system.chi2(at(value)[1][0]) - target,
-                    *ends,
-                    xtol=1e-10 * found[0],
-                )
-                path.append(at(root))
+                path.append(at(brentq(miss, path[-1][0], found[0], xtol=1e-12 * found[0])))
                 history.append(system.chi2(path[-1][1][0]))
                 break
             path.append(found)
@@ -137,8 +163,9 @@ class Maxed(ReplicatingSolver):
         readings, size = dual.readings(nets), max(_BLOCK_CELLS // dual.matrix.size, 1)
         for rows in (slice(first, first + size) for first in range(0, len(nets), size)):
             each = np.tile(duals, (len(contents[rows]), 1))
+            near = dual.approach(readings[rows], contents[rows], each, multiplier)
             contents[rows], _ = dual.minimise(
-                readings[rows], contents[rows], each, multiplier, _REPLICATE_TOLERANCE
+                readings[rows], *near, multiplier, _REPLICATE_TOLERANCE
             )
         return contents
 

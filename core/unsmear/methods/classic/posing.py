@@ -25,10 +25,11 @@ def known_shape(problem: Problem) -> Floats | None:
     return None
 
 
-def textbook_system(problem: Problem, model: WholeModel) -> System:
+def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None = None) -> System:
     """The response as it was given, the backgrounds subtracted, and variances from the counts.
 
-    It has the model's channels, so that the model's errors apply to it.
+    It has the model's channels, so that the model's errors apply to it. With ``signal``, the
+    variances come from that.
     """
     plain, observation = problem.observation, model.observation
     place = {label: row for row, label in enumerate(plain.labels)}
@@ -39,7 +40,8 @@ def textbook_system(problem: Problem, model: WholeModel) -> System:
     known = known_shape(problem)
     shape = problem.seen.astype(float) if known is None else known
     contents = flat_contents(model, model.contents_of(shape))
-    noise = model.noise(np.maximum(model.net, 0), contents, 1.0, np.where(rows < 0, _IGNORED, 0))
+    signal = np.maximum(model.net, 0) if signal is None else signal
+    noise = model.noise(signal, contents, 1.0, np.where(rows < 0, _IGNORED, 0))
     return System(
         matrix=matrix,
         net=net,

@@ -22,7 +22,7 @@ from unsmear.inference.propagation import (
 from unsmear.inference.spread import Spread
 from unsmear.inputs.request import UnfoldingRequest
 from unsmear.likelihood.conventions import AS_TEXTBOOKS, Conventions
-from unsmear.likelihood.goodness import judge_fit
+from unsmear.likelihood.goodness import Fit, judge_fit
 from unsmear.likelihood.model import forward_model
 from unsmear.likelihood.problem import Problem, pose
 from unsmear.likelihood.whole import WholeModel
@@ -44,6 +44,8 @@ class Fitted(NamedTuple):
     estimate: Estimate
     gain: Floats | None
     """Over all bins; None if nothing needs it."""
+    steady_gain: Floats | None
+    """The same with weights that do not follow the noise, where the method's own do."""
 
 
 class ClassicTask(Task[Fitted, Floats, Result]):
@@ -78,7 +80,13 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         system = self._system(belief)
         estimate = self._solver.solve(system, partial(progress, 0.5, "fitting"))
         gain = self._gain(system, estimate, progress) if self._propagates else None
-        return Fitted(belief, estimate, gain)
+        steady_gain = None
+        weighted = self.options.sets_strength and not self._solver.weighs_channels_alone
+        if belief is not None and gain is not None and weighted:
+            signal = self._model.observation.signal(belief.contents)
+            steady = textbook_system(self.problem, self._model, signal)
+            steady_gain = self._gain(steady, estimate, progress)
+        return Fitted(belief, estimate, gain, steady_gain)
 
     def replicate(self, fitted: Fitted, index: int, progress: Progress) -> Floats:
         """The measured counts, with noise from every error of the model."""
@@ -92,7 +100,7 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         return spectra * random.lognormal(0, self._model.scale_uncertainty, (count, 1))
 
     def finish(self, fitted: Fitted, chunks: Sequence[Floats]) -> Result:
-        belief, estimate, _ = fitted
+        belief, estimate, *_ = fitted
         spectrum = self._spectrum(fitted)
         spread = self._spread(fitted, spectrum, chunks)
         if self._posterior is not None and belief is not None:
@@ -105,32 +113,20 @@ class ClassicTask(Task[Fitted, Floats, Result]):
                 estimate.n_parameters,
                 self._notes(),
                 spread,
+                self._textbook_fit(estimate, spectrum) if self.options.sets_strength else None,
             )
-        system, observation = self._textbook_system, self._model.observation
-        # A channel that no bin reaches is not fitted.
-        signal = system.matrix @ estimate.contents
-        used = np.asarray(system.matrix.any(axis=1))
-        whole = np.where(used, signal + self._model.net - system.net, self._model.net)
-        noise = self._model.noise(whole, self._model.contents_of(spectrum), 1.0)
-        fit = judge_fit(
-            observation.select(used),
-            whole[used],
-            noise.marginal_variances()[used],
-            max(used.sum() - estimate.n_parameters, 0.0),
-            chi2=noise.chi2(self._model.net - whole),
-        )
         return assemble(
             self._result,
             self.problem,
             spectrum,
-            fit,
+            self._textbook_fit(estimate, spectrum),
             spread,
             diagnostics=estimate.diagnostics,
             assumptions=self._model.assumptions,
         )
 
     def smearing(self, fitted: Fitted, progress: Progress) -> Smearing:
-        belief, estimate, gain = fitted
+        belief, estimate, gain, _ = fitted
         system = self._system(belief)
         known = self._gain(system, estimate, progress) if gain is None else gain
         matrix = system.on_all_bins(system.matrix)
@@ -152,6 +148,21 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             return self._textbook_system
         return fitted_system(self._posterior, belief, bool(self.options.fitted_start))
 
+    def _textbook_fit(self, estimate: Estimate, spectrum: Floats) -> Fit:
+        system, observation = self._textbook_system, self._model.observation
+        # A channel that no bin reaches is not fitted.
+        signal = system.matrix @ estimate.contents
+        used = np.asarray(system.matrix.any(axis=1))
+        whole = np.where(used, signal + self._model.net - system.net, self._model.net)
+        noise = self._model.noise(whole, self._model.contents_of(spectrum), 1.0)
+        return judge_fit(
+            observation.select(used),
+            whole[used],
+            noise.marginal_variances()[used],
+            max(used.sum() - estimate.n_parameters, 0.0),
+            chi2=noise.chi2(self._model.net - whole),
+        )
+
     def _gain(self, system: System, estimate: Estimate, progress: Progress) -> Floats:
         gain = self._solver.gain(system, estimate, partial(progress, 0.7, "propagating errors"))
         return np.ascontiguousarray(system.on_all_bins(gain.T).T)
@@ -165,7 +176,7 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         return spectrum
 
     def _spread(self, fitted: Fitted, spectrum: Floats, chunks: Sequence[Floats]) -> Spread | None:
-        problem, (belief, _, gain) = self.problem, fitted
+        problem, (belief, _, gain, _) = self.problem, fitted
         if chunks:
             return spread_of_replicates(problem, self._model, spectrum, np.concatenate(chunks))
         if gain is None:
@@ -174,15 +185,15 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             return propagated_spread(problem, self._model, spectrum, gain)
         model = self._posterior.model.recalibrated(belief.calibrations)
         if self.options.sets_strength:
-            return with_errors_of(
-                propagated_spread(problem, self._model, spectrum, gain),
-                holding_spread(problem, model, belief, spectrum, gain),
-            )
+            plain = propagated_spread(problem, self._model, spectrum, gain)
+            gain = gain if fitted.steady_gain is None else fitted.steady_gain
+            holding = holding_spread(problem, model, belief, spectrum, gain, moves=True)
+            return with_errors_of(plain, holding)
         if self._solver.weighs_channels_alone:
             # Its counts were rid of what the shared errors explain.
             noise = self._system(belief).noise
             gain = noise.weigh(noise.whiten((gain * noise.variances).T)).T
-        return holding_spread(problem, model, belief, spectrum, gain)
+        return holding_spread(problem, model, belief, spectrum, gain, moves=False)
 
     def _notes(self) -> list[Assumption]:
         if self.options.fitted_start:
