@@ -90,3 +90,13 @@ def test_on_two_axes_the_penalty_joins_neighbours_alone():
     stiff, free = (unsmear.unfold(**arguments, **options, regularization=each) for each in (1e3, 0))
     assert np.ptp(stiff.spectrum / stiff.diagnostics.reference) < 1e-4 * stiff.spectrum.mean()
     assert np.ptp(free.spectrum / free.diagnostics.reference) > 0.5 * free.spectrum.mean()
+
+
+def test_a_common_error_does_not_pull_the_fit_low():
+    detector, _, counts = histogram()
+    measurement = {"counts": counts, "monitor": 1.0, "monitor_uncertainty": 0.2}
+    options = {"method": "tikhonov", "regularization": 0, "recipe": "published"}
+    total = unsmear.unfold(detector, measurement, **options).integrals["total"]
+    assert total.value == pytest.approx(closed_form(detector.response, counts, 0)[0].sum())
+    assert total.standard_uncertainty == pytest.approx(0.2 * total.value, rel=0.01)
+    assert total.budget["monitor"] > 0.99

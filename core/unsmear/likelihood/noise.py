@@ -60,6 +60,9 @@ class Noise:
             errors += (shifts @ random.standard_normal((shifts.shape[1], count))).T
         return errors
 
+    def with_variances(self, variances: Floats) -> "Noise":
+        return Noise(variances, self._shared)
+
     def with_shared(self, shifts: Floats) -> "Noise":
         return Noise(self.variances, [*self._shared, shifts])
 

@@ -10,10 +10,10 @@ from unsmear.inputs.binning_options import BinningOptions
 from unsmear.inputs.measurement import Measurement
 from unsmear.inputs.request import BaseRequest
 from unsmear.likelihood.lost_events import measured_events
-from unsmear.likelihood.model import forward_model
+from unsmear.likelihood.model import LEAST_VARIANCE, forward_model
 from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.whole import WholeModel
-from unsmear.methods.classic.posing import textbook_system
+from unsmear.methods.classic.posing import IGNORED, textbook_system
 from unsmear.results.checks import BottomLine, Checks, Closure
 from unsmear.results.result import Result
 from unsmear.simulation.checks import closure_counts, purity_and_stability
@@ -70,8 +70,13 @@ def checks_of(problem: Problem, result: Result, closure: Closure | None) -> Chec
 def _bottom_line(problem: Problem, result: Result, simulated: Floats) -> BottomLine | None:
     if result.covariance_factor is None:
         return None
-    system = textbook_system(problem, WholeModel.of(forward_model(problem, problem.seen)))
-    system = replace(system, shape=simulated[problem.seen])
+    model = WholeModel.of(forward_model(problem, problem.seen))
+    # Both sides take their variances from the estimate, or empty channels would decide the test.
+    total = result.integrals["total"].value if result.normalized else 1
+    contents, system = model.contents_of(result.spectrum * total), textbook_system(problem, model)
+    noise = model.noise(model.observation.signal(contents), contents, LEAST_VARIANCE)
+    noise = noise.with_variances(np.where(system.matrix.any(axis=1), noise.variances, IGNORED))
+    system = replace(system, shape=simulated[problem.seen], noise=noise)
     measured, theory = system.chi2(system.start), system.on_all_bins(system.start)
     misses = result.spectrum - theory / (theory.sum() if result.normalized else 1)
     deviations = np.linalg.norm(result.covariance_factor, axis=0)

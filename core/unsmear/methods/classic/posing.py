@@ -10,9 +10,11 @@ from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.whole import WholeModel
 from unsmear.methods.classic.system import System
 from unsmear.methods.shared_posterior import SharedPosterior
+from unsmear.priors.hint import without_gaps
 
 # In counts squared: a channel with this variance has no say.
-_IGNORED = 1e60
+IGNORED = 1e60
+_ROUGH_ITERATIONS = 10
 
 
 def known_shape(problem: Problem) -> Floats | None:
@@ -39,15 +41,16 @@ def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None =
     net = (plain.counts - plain.offset)[rows] * sizes
     known = known_shape(problem)
     shape = problem.seen.astype(float) if known is None else known
-    contents = flat_contents(model, model.contents_of(shape))
+    contents = _rough_fit(model, shape)
     signal = np.maximum(model.net, 0) if signal is None else signal
-    noise = model.noise(signal, contents, 1.0, np.where(rows < 0, _IGNORED, 0))
+    variances = model.noise(signal, contents, 1.0, np.where(rows < 0, IGNORED, 0)).variances
+    noise = model.noise(observation.signal(contents), contents, 1.0).with_variances(variances)
     return System(
         matrix=matrix,
         net=net,
         noise=noise,
         corrected=net,
-        variances=noise.variances,
+        variances=variances,
         count_size=observation.count_size,
         shape=shape[problem.seen] / shape[problem.seen].sum(),
         is_fitted=False,
@@ -81,6 +84,21 @@ def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool
         parts=model.parts,
         seen=problem.seen,
     )
+
+
+def _rough_fit(model: WholeModel, shape: Floats) -> Floats:
+    """Contents to take the size of the errors from. A shared error that is taken from the noisy
+    counts themselves pulls a least-squares fit low."""
+    observation = model.observation
+    contents = flat_contents(model, model.contents_of(without_gaps(shape)))
+    sensitivity = observation.exposure @ observation.response + 1e-100
+    for _ in range(_ROUGH_ITERATIONS):
+        ratios = (observation.counts.clip(0) + 1) / (
+            observation.signal(contents) + observation.offset + 1
+        )
+        contents = contents * ((ratios * observation.exposure) @ observation.response + 1e-100)
+        contents /= sensitivity
+    return contents
 
 
 def _unfitted_shape(posterior: SharedPosterior) -> Floats:

@@ -113,13 +113,13 @@ class ClassicTask(Task[Fitted, Floats, Result]):
                 estimate.n_parameters,
                 self._notes(),
                 spread,
-                self._textbook_fit(estimate, spectrum) if self.options.sets_strength else None,
+                self._textbook_fit(fitted, spectrum) if self.options.sets_strength else None,
             )
         return assemble(
             self._result,
             self.problem,
             spectrum,
-            self._textbook_fit(estimate, spectrum),
+            self._textbook_fit(fitted, spectrum),
             spread,
             diagnostics=estimate.diagnostics,
             assumptions=self._model.assumptions,
@@ -148,13 +148,22 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             return self._textbook_system
         return fitted_system(self._posterior, belief, bool(self.options.fitted_start))
 
-    def _textbook_fit(self, estimate: Estimate, spectrum: Floats) -> Fit:
+    def _textbook_fit(self, fitted: Fitted, spectrum: Floats) -> Fit:
+        belief, estimate, *_ = fitted
         system, observation = self._textbook_system, self._model.observation
         # A channel that no bin reaches is not fitted.
         signal = system.matrix @ estimate.contents
         used = np.asarray(system.matrix.any(axis=1))
         whole = np.where(used, signal + self._model.net - system.net, self._model.net)
         noise = self._model.noise(whole, self._model.contents_of(spectrum), 1.0)
+        if belief is not None:
+            # The plain response has the simulation's shape inside each bin and beyond the range.
+            # What the fitted shape changes is an error of that response, which the intervals hold.
+            in_bins = self._model.parts.collect(belief.contents)[system.seen]
+            plain = system.matrix @ in_bins + self._model.net - system.net
+            noise = noise.with_shared(
+                (used * (plain - observation.signal(belief.contents)))[:, None]
+            )
         return judge_fit(
             observation.select(used),
             whole[used],
