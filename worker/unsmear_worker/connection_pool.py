@@ -25,6 +25,7 @@ _KEPT_IDLE_SECONDS = 60.0
 _PASSING_IDLE_SECONDS = 0.02
 _TURN_SECONDS = 0.1
 _POLL_SECONDS = 0.005
+_OWN_WAIT_SECONDS = 0.02
 _PATIENCE_SECONDS = 10
 
 
@@ -52,7 +53,7 @@ class ConnectionPool:
         self._kept_slots: list[Held] = []
         self._passing = Slots("passing connections", budget - 3 * part)
         self._idle: list[_Link] = []
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._next_turn = 0.0
 
     @contextmanager
@@ -69,8 +70,10 @@ class ConnectionPool:
             link.close()
 
     def _wait_for_link(self, new: bool) -> _Link:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while (now := time.monotonic()) < deadline:
+        began = time.monotonic()
+        # One that is open here comes free sooner than another could be made.
+        wait = _OWN_WAIT_SECONDS if self._kept_slots and not new else 0
+        while (now := time.monotonic()) < began + _PATIENCE_SECONDS:
             while not new and (link := self._pop_idle()):
                 if not has_spoken(link.connection.connection.driver_connection):
                     return link
@@ -78,9 +81,11 @@ class ConnectionPool:
                 link.close()
             if not new and (slot := self._take_kept_slot()):
                 return self._open(slot, _KEPT_IDLE_SECONDS, inf)
-            if now >= self._next_turn and (slot := self._passing.take()):
+            if now >= max(self._next_turn, began + wait) and (slot := self._passing.take()):
                 return self._open(slot, _PASSING_IDLE_SECONDS, _TURN_SECONDS)
-            time.sleep(_POLL_SECONDS)
+            with self._lock:
+                if new or not self._idle:
+                    self._lock.wait(_POLL_SECONDS)
         raise UnavailableError("every connection to the database is busy")
 
     def _pop_idle(self) -> _Link | None:
@@ -120,6 +125,7 @@ class ConnectionPool:
         else:
             with self._lock:
                 self._idle.append(link)
+                self._lock.notify()
 
     def _close_when_idle(self, link: _Link, seconds: float) -> None:
         while link.slot.places:

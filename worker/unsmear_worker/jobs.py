@@ -46,10 +46,9 @@ _INSERTS = {table: insert(table) for table in (jobs, requests, steps, job_labels
 _CLEAR_WORK = [delete(table).where(table.c.job_id == bindparam("job")) for table in (steps, states)]
 _COUNT_DOWN_BATCH = (
     update(batches)
-    .where(batches.c.id == bindparam("batch"))
+    .where(batches.c.id == bindparam("batch"), batches.c.open_jobs > bindparam("above"))
     .values(open_jobs=batches.c.open_jobs - 1)
 )
-_OPEN_IN_BATCH = select(batches.c.open_jobs).where(batches.c.id == bindparam("batch"))
 
 
 class Figures(TypedDict):
@@ -263,10 +262,10 @@ def end(locked: LockedProject, job: JobRow, status: Status, **columns: Any) -> N
         locked.tallies, columns.get("error_code", status), **times
     )
     locked.ended.append(job["id"])
-    if batch_id := job["batch_id"]:
-        locked.run(_COUNT_DOWN_BATCH, batch=batch_id)
-        if locked.run(_OPEN_IN_BATCH, batch=batch_id).scalar() == 0:
-            locked.ended.append(batch_id)
+    batch_id = job["batch_id"]
+    if batch_id and not locked.run(_COUNT_DOWN_BATCH, batch=batch_id, above=1).rowcount:
+        locked.run(_COUNT_DOWN_BATCH, batch=batch_id, above=0)  # It was the last.
+        locked.ended.append(batch_id)
 
 
 def cancel(database: Database, project: str, which: ColumnElement[bool]) -> None:

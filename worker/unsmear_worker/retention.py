@@ -7,7 +7,7 @@ from contextlib import suppress
 from sqlalchemy import delete, insert, select
 
 from unsmear_worker.database import Database
-from unsmear_worker.errors import NotFoundError
+from unsmear_worker.errors import NotFoundError, UnavailableError
 from unsmear_worker.jobs import remove
 from unsmear_worker.logs import log
 from unsmear_worker.schema import believed_time, jobs
@@ -65,7 +65,8 @@ class Retention:
         else:
             self._believed, self._doubted_seconds = now, 0.0
         if self._checked_at >= self._save_at:
-            self._save()
+            with suppress(UnavailableError):  # Expiry may be what frees a full disk.
+                self._save()
         return self._believed
 
     def _save(self) -> None:

@@ -38,6 +38,7 @@ class RunningStep:
     started_computing: float = field(default_factory=time.process_time)
     fraction: float = 0.0
     stage: str = "starting"
+    moved_to: scheduling.Lane = scheduling.Lane.SHORT
     abandoned: bool = False
 
     @property
@@ -51,10 +52,13 @@ class RunningStep:
 
     def move_to(self, lane: scheduling.Lane, waker: Waker) -> None:
         """Raises if the step had to go back into the queue for that."""
-        if lane > self.claim.step.lane and not self.claim.move_to(lane, self.seconds):
+        if lane <= max(self.claim.step.lane, self.moved_to):
+            return
+        if not self.claim.move_to(lane, self.seconds):
             log("step left a lane that it overran", job_id=self.claim.job_id, lane=lane.name)
             waker.wake(lane)
             raise ClaimLostError
+        self.moved_to = lane
 
     def progress(self, fraction: float, stage: str) -> None:
         """Raises once the step has been abandoned."""
