@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from scipy.special import ndtr
 
 import unsmear
 from unsmear.foundation.arrays import Floats
@@ -104,8 +105,6 @@ def _jets(random: Random, count: int):
 
 @cache
 def _jet_shares() -> tuple[Floats, Floats]:
-    from scipy.special import ndtr
-
     points = np.sqrt(_JET_GRID[1:] * _JET_GRID[:-1])
     shares = _jet_density(4.4, points) * points
     below = np.interp(_JET_EDGES, _JET_GRID, np.append(0, np.cumsum(shares)))

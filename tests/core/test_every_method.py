@@ -146,9 +146,10 @@ def test_a_budget_has_only_sources_that_the_reference_explains(case):
         assert (integral.budget or {}).keys() <= SOURCES.keys()
 
 
-@every_unfolding
-def test_every_export_works(case):
-    result = result_of(case)
+@pytest.mark.parametrize("method", UNFOLDING_METHODS)
+@pytest.mark.parametrize("setting", [("calibrated", "spheres"), ("published", "spectrometer")])
+def test_every_export_works(method, setting):
+    result = result_of((method, *setting))
     files = {kind: exports.render(result, kind, exports.Record()) for kind in exports.MEDIA_TYPES}
     assert json.loads(files["json"])["spectrum"] == result.spectrum.tolist()
     assert result.method in files["csv"].decode()
