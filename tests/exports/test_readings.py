@@ -63,3 +63,8 @@ def test_a_calibration_has_a_record_with_its_factors(counts, tone):
     text = " ".join(pdf_pages(result))
     assert "a 1.000 0.022 0.045 1.0%" in text
     assert f"b {counts}" in text
+
+
+def test_a_fold_that_fails_blames_the_given_spectrum():
+    result = unfold(DETECTOR, COUNTED, method="fold", initial_spectrum=[200, 100])
+    assert "The given spectrum does not explain" in present(result, RECORD).banners[0].detail

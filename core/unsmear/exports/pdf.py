@@ -55,11 +55,18 @@ def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
 
 def _section(title: str, blocks: Sequence[Block]) -> Iterator[Piece]:
     """The heading stays with its first plot, or with its first table if that is short."""
-    rows = len(blocks[0].rows) if isinstance(blocks[0], Table | Facts) else 0
-    room = 26 + 5.5 * min(rows, _SHORT)
-    if isinstance(blocks[0], Plot):
-        room = 12 + 25.4 * row_height(blocks[:1])
-    yield from layout.heading(title, room)
+    first = blocks[0]
+    if isinstance(first, Table) and len(first.rows) <= _SHORT:
+        yield layout.together([layout.heading_text(title), *_table(first)])
+        blocks = blocks[1:]
+    else:
+        rows = len(first.rows) if isinstance(first, Table | Facts) else 0
+        room = (
+            12 + 25.4 * row_height([first])
+            if isinstance(first, Plot)
+            else 22 + 5 * min(rows, _SHORT)
+        )
+        yield from layout.heading(title, room)
     for are_plots, group in groupby(blocks, lambda block: isinstance(block, Plot)):
         alike = list(group)
         if are_plots:
@@ -77,9 +84,7 @@ def _text(block: Block) -> Iterator[Piece]:
         case Note():
             yield layout.note(block.text)
         case Table():
-            stressed = block.style == "first_stressed"
-            pieces = [layout.table([block.headings, *block.rows], stressed)] if block.rows else []
-            pieces += [layout.note(block.note)] if block.note else []
+            pieces = _table(block)
             yield from [layout.together(pieces)] if len(block.rows) <= _SHORT else pieces
         case Facts(style="settings"):
             yield from layout.heading(block.title, size=8.5)
@@ -89,3 +94,9 @@ def _text(block: Block) -> Iterator[Piece]:
                 yield from layout.heading(block.title, size=8.5)
             font = layout.MONO if block.style == "hashes" else layout.REGULAR
             yield from layout.facts(block.rows, font=font)
+
+
+def _table(table: Table) -> list[Piece]:
+    stressed = table.style == "first_stressed"
+    pieces = [layout.table([table.headings, *table.rows], stressed)] if table.rows else []
+    return [*pieces, layout.note(table.note)] if table.note else pieces

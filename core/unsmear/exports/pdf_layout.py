@@ -102,7 +102,11 @@ def note(content: str) -> Piece:
 
 def heading(title: str, room: float = 25, size: float = 10.5) -> list[Piece]:
     """A heading, which starts a new page unless ``room`` millimetres are left on this one."""
-    return [CondPageBreak(room * mm), text(title, BOLD, size, spaceBefore=12, spaceAfter=4)]
+    return [CondPageBreak(room * mm), heading_text(title, size)]
+
+
+def heading_text(title: str, size: float = 10.5) -> Piece:
+    return text(title, BOLD, size, spaceBefore=12, spaceAfter=4)
 
 
 def together(pieces: list[Piece]) -> Piece:

@@ -63,7 +63,7 @@ def spectrum_views(
 ) -> Views:
     """The first curve decides the axes."""
     first = curves[0].result
-    unit = "share of the total" if first.normalized else unit
+    unit = "share" if first.normalized else unit
     if first.edges is None:
         cells = _chart(curves, title, _BIN, Scale("Cell", "whole"), with_unit("Content", unit))
         return Views({_BIN: cells}, _BIN)

@@ -25,7 +25,10 @@ def verdict_banner(result: Result, lead: str = "") -> Banner:
     chance = f"= {rounded(fit.p_value, 2)}" if fit.p_value >= 1e-6 else f"< {typeset('1e-6')}"
     freedom = f"{fit.degrees_of_freedom:.1f}"
     sentences = [f"χ² = {rounded(fit.chi2)} for {freedom} degrees of freedom, p {chance}."]
-    if not fit.acceptable:
+    if result.method == "fold":
+        explains = "explains" if fit.acceptable else "does not explain"
+        sentences.append(f"The given spectrum {explains} the readings. Every figure is its own.")
+    elif not fit.acceptable:
         sentences.append("No plausible spectrum explains all of these readings with this detector.")
     if result.verdict == "upper_limit":
         sentences.append("The readings are consistent with the background alone.")
