@@ -14,21 +14,42 @@ from unsmear.foundation.arrays import Floats
 from unsmear.quantities.doses import DOSES, bin_averages
 
 
-def spheres(rng: np.random.Generator) -> dict[str, str]:
-    """The GSF spheres in a moderated fission field of 100 neutrons per cm² and second."""
+def _moderated_fission(thermal: float, slowing: float, fast: float) -> Floats:
+    """The GSF spheres' rates, for so many neutrons of each kind per cm² and second."""
     detector = sphere_set("gsf")
     energy = detector.energies
     assert energy is not None
     parts = (
-        (0.2, (energy / 2.53e-8) ** 2 * np.exp(-energy / 2.53e-8)),
-        (0.2, (energy > 1e-7) * np.exp(-energy / 0.5)),
-        (0.6, energy**1.5 * np.exp(-energy / 1.42)),
+        (thermal, (energy / 2.53e-8) ** 2 * np.exp(-energy / 2.53e-8)),
+        (slowing, (energy > 1e-7) * np.exp(-energy / 0.5)),
+        (fast, energy**1.5 * np.exp(-energy / 1.42)),
     )
-    fluence_rate = 100 * sum(share * shape / shape.sum() for share, shape in parts)
+    return detector.response @ sum(fluence * shape / shape.sum() for fluence, shape in parts)
+
+
+def spheres(rng: np.random.Generator) -> dict[str, str]:
+    """The GSF spheres in a moderated fission field of 100 neutrons per cm² and second."""
     times = np.array([600, 600, 300, 300, 300, 300, 300, 300, 600, 1200])
-    counts = rng.poisson(detector.response @ fluence_rate * times)
-    rows = zip(detector.channel_names, counts, times, strict=True)
+    counts = rng.poisson(_moderated_fission(20, 20, 60) * times)
+    rows = zip(sphere_set("gsf").channel_names, counts, times, strict=True)
     return {"spheres.csv": _csv("sphere,counts,live_time_s", [list(row) for row in rows])}
+
+
+def survey(rng: np.random.Generator) -> dict[str, str]:
+    """The same spheres at three places in such fields, at one in none, and in the background."""
+    places = [
+        ("Door", "Bunker", (20, 20, 60), 10),
+        ("Maze", "Bunker", (12, 6, 2), 20),
+        ("Roof", "Outside", (1, 2, 3), 30),
+        ("Office", "Annex", (0, 0, 0), 60),
+        ("Background", "", (0, 0, 0), 600),
+    ]
+    rows: list[list[object]] = [
+        [name, room, *rng.poisson((_moderated_fission(*field) + 0.002) * 60 * minutes), minutes]
+        for name, room, field, minutes in places
+    ]
+    names = ",".join(sphere_set("gsf").channel_names)
+    return {"survey.csv": _csv(f"position,room,{names},live_time_min", rows)}
 
 
 def scintillator(rng: np.random.Generator) -> dict[str, str]:
@@ -155,7 +176,7 @@ def _csv(header: str, rows: list[list[object]]) -> str:
 
 
 def main(folder: Path) -> None:
-    for seed, make in enumerate((spheres, scintillator, particles, laboratory, foils)):
+    for seed, make in enumerate((spheres, scintillator, particles, laboratory, foils, survey)):
         for name, text in make(np.random.default_rng(seed)).items():
             (folder / name).write_text(text, newline="\n")
 

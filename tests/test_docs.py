@@ -66,7 +66,13 @@ def test_the_reference_is_what_the_models_say():
 
 def test_the_public_names_stay():
     inputs = {"Detector", "Measurement", "Simulation", "Spectrum", "sphere_set"}
-    assert inputs | {"InputError", "Result", "calibrate", "identify", "run", "unfold"} == set(
-        unsmear.__all__
-    )
+    assert inputs | {
+        "InputError",
+        "Result",
+        "calibrate",
+        "identify",
+        "run",
+        "unfold",
+        "unfold_survey",
+    } == set(unsmear.__all__)
     assert all(callable(getattr(unsmear, name)) for name in unsmear.__all__)

@@ -68,6 +68,7 @@ def seconds_of(reading):
         "Door,5300,18400,10,10\nRoof,530,1840,5,5",
         LONG.format("Location"),
         LONG.format("Sample"),
+        LONG.format("Position").replace("Door,5in", "door.,5in"),
         LONG.format("Position").replace("Door,5in", ",5in").replace("Roof,5in", ",5in"),
         "sphere,Door,Door time,Roof counts,time Roof\n"
         "3in,5300,600,530,300\n5in,18400,600,1840,300\n",
@@ -188,6 +189,19 @@ def test_what_concerns_every_position_is_asked_once(survey):
         assert (caught.value.field, bool(caught.value.question)) == (field, True)
     door, _ = survey(WIDE.replace("live time", "Czas"), columns="Czas=live time (min)")
     assert seconds_of(door) == {36_000}
+
+
+def test_a_factor_beside_a_row_of_spheres_is_common_to_them(survey):
+    first, _ = survey("position,3in,5in,monitor,correction factor\nA,53,184,9,1.1\nB,5,18,7,1.2\n")
+    assert (first.monitor, first.corrections) == (9, 1.1)
+
+
+@pytest.mark.parametrize(
+    "rows", ["A,counts,53,184\nA,live time,60,60", "A,signal,53,184\nA,background,5,4"]
+)
+def test_a_row_of_other_figures_is_no_position(survey, rows):
+    with pytest.raises(InputError, match="each row is a position"):
+        survey(f"position,kind,3in,5in\n{rows}\n")
 
 
 def test_too_many_positions_are_refused(survey):

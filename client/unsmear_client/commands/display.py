@@ -1,5 +1,6 @@
 """Tables and a progress bar for the terminal. Users' text is never taken as markup."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -17,15 +18,16 @@ _COLOURS = {"good": "green", "bad": "red", "warn": "yellow"}
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, str], None]]:
     """On standard error, and only where that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda fraction, stage: None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
     stage_column = TextColumn("{task.description}", markup=False)
     columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), stage_column
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda fraction, stage: bar.update(
             task, completed=fraction, description=printable(stage)

@@ -109,8 +109,9 @@ def flag_values(part: Part) -> Json:
     context = click.get_current_context()
     return {
         flag.field: context.params[flag.name]
-        for flag in _present_flags()
-        if flag.part == part
+        for flag in context.command.get_params(context)
+        if isinstance(flag, Flag)
+        and flag.part == part
         and context.get_parameter_source(flag.name) is ParameterSource.COMMANDLINE
     }
 

@@ -17,6 +17,7 @@ from unsmear_client.commands.common import as_lines
 from unsmear_client.commands.display import progress_bar
 from unsmear_client.commands.outputs import Outputs
 from unsmear_client.commands.server_jobs import deliver_job
+from unsmear_client.commands.startup import skip_numba_extensions
 from unsmear_client.errors import ClientError, UnreachableError
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 def unfold_locally(arguments: UnfoldArguments, outputs: Outputs) -> None:
     started = datetime.now(UTC)
+    skip_numba_extensions()
     with progress_bar() as progress, faults_as_flags():
         task = plan(parse_request(arguments.request(read_locally)))
         result = task.run(progress)

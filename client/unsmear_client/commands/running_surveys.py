@@ -18,6 +18,7 @@ from unsmear_client.commands.arguments import Files, UnfoldArguments, faults_as_
 from unsmear_client.commands.common import CommandError, ExitCode
 from unsmear_client.commands.display import print_summary, progress_bar
 from unsmear_client.commands.outputs import Outputs, Render, is_template, named, write_files
+from unsmear_client.commands.startup import skip_numba_extensions
 from unsmear_client.errors import ClientError, UnreachableError
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def survey_locally(arguments: UnfoldArguments, outputs: Outputs) -> None:
         return formats.read_survey([formats.File(*file) for file in files], fields)
 
     started = datetime.now(UTC)
+    skip_numba_extensions()
     with progress_bar() as progress, faults_as_flags():
         request = arguments.request(read)
         shared = parse_request(request | {"measurement": "each position"})

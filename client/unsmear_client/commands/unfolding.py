@@ -16,11 +16,13 @@ from unsmear_client.commands.common import (
     server_options,
 )
 from unsmear_client.commands.outputs import Outputs, output_options
+from unsmear_client.commands.startup import start_quickly
 
 if TYPE_CHECKING:
     from unsmear_client.commands.arguments import UnfoldArguments
 
 Command = Callable[..., None]
+_NEEDS_DECLARED = "unsmear.needs_declared_flags"
 input_option = partial(click.option, multiple=True, metavar="FILE_OR_ID")
 
 
@@ -30,7 +32,16 @@ class WithDeclaredFlags(click.Command):
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         from unsmear_client.commands.flags import declared_flags, method_option
 
-        return [*method_option(self.name), *super().get_params(ctx), *declared_flags(self.name)]
+        declared = declared_flags(self.name) if ctx.meta.get(_NEEDS_DECLARED, True) else []
+        return [*method_option(self.name), *super().get_params(ctx), *declared]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        start_quickly(ctx)
+        # Making those flags takes the schema of every model, which a plain call can do without.
+        own = {flag for each in self.params for flag in (*each.opts, *each.secondary_opts)}
+        given = {word.partition("=")[0] for word in args if word.startswith("-")}
+        ctx.meta[_NEEDS_DECLARED] = not given <= own | {"-m", "--method"}
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = defaultdict(list)

@@ -1,6 +1,7 @@
 """Weighting curves from a table: a column of energies, and one of coefficients for each curve."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 from unsmear.axes.units import IN_MEV
@@ -18,7 +19,7 @@ from unsmear.inputs.options import WeightingCurve
 
 _UNIT = re.compile(r"(.*?)[ _]*[(\[]([^()\[\]]*[^\W\d][^()\[\]]*)[)\]]")
 _DOSE_UNIT = re.compile(r"(?i)(.*?)[ _/]+([pnµμu]?(?:Sv|Gy|rem)[ _.·*]*cm\^?[2²])")
-_AREA = re.compile(r"[ _.·*×]*cm\^?[2²]$")
+_AREA = re.compile(r"(?i)[ _.·*×]*cm\^?[2²]$")
 _DOSE_UNITS = {unit.lower(): unit for unit in ("pSv", "nSv", "Sv", "pGy", "nGy", "Gy")}
 _OFFER = ("energy (MeV)", "energy (keV)", "energy (eV)", "name (pSv cm2)")
 
@@ -89,8 +90,11 @@ def _energy_unit(table: InputTable, column: Column, form: CurveForm) -> str | No
 
 def _name_and_unit(text: str) -> tuple[str, str | None]:
     """The unit is the integral's: a coefficient in pSv cm² times a fluence is in pSv."""
-    match = _UNIT.fullmatch(text[:200]) or _DOSE_UNIT.fullmatch(text[:200])
+    plain = unicodedata.normalize("NFKC", text[:200])
+    match = _UNIT.fullmatch(plain) or _DOSE_UNIT.fullmatch(plain)
     if match is None or not _AREA.search(match[2]):
         return text[: limits.MAX_NAME_LENGTH], None
     unit = _AREA.sub("", match[2])
-    return match[1][: limits.MAX_NAME_LENGTH], _DOSE_UNITS.get(unit.lower(), unit) or "1"
+    return match[1][: limits.MAX_NAME_LENGTH], _DOSE_UNITS.get(
+        unit.lower().replace(" ", ""), unit
+    ) or "1"

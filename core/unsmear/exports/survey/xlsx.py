@@ -6,10 +6,9 @@ from unsmear.exports.survey.figures import Cell, summary_table
 from unsmear.exports.workbook import Sheet, workbook
 from unsmear.results.presentation.bins import bin_places
 from unsmear.results.presentation.spectrum import with_gaps
-from unsmear.results.presentation.survey import assumptions, filing, hashes
+from unsmear.results.presentation.survey import assumptions, filing, hashes, shared_options
 from unsmear.results.record import Record
 from unsmear.results.survey import SurveyResult
-from unsmear.results.wording import settings
 
 _MOST_SPECTRUM_ROWS = 100_000
 
@@ -52,4 +51,4 @@ def _about(survey: SurveyResult, record: Record) -> Iterator[tuple[str, str]]:
         yield "Method", f"{result.method}, {result.recipe} recipe"
         yield "Unsmear", result.provenance.version
     yield from ((f"SHA-256: {name}", digest) for name, digest in hashes(survey))
-    yield from ((f"Option: {name}", text) for name, text in settings(record.options, lists=True))
+    yield from ((f"Option: {name}", text) for name, text in shared_options(survey, record))

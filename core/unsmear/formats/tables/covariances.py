@@ -84,6 +84,10 @@ def _read(file: File, name: str, form: Form, notes: Notes) -> StatedMatrix:
     down = next((column.cells for column in table.unread() if column.cells), None)
     across = [column.text for column in columns]
     is_named = all(across) and not any(heading(text).likely == "index" for text in across)
+    keys = [[channel_key(name) for name in names] for names in (down or [], across)]
+    if len({*keys[0]}) == len(values) and {*keys[0]} == {*keys[1]}:
+        places = {key: index for index, key in enumerate(keys[1])}
+        values = values[:, [places[key] for key in keys[0]]]
     diagonal = np.diag(values)
     is_correlation = len(values) > 1 and any((diagonal == one).all() for one in (1, 100, 1000))
     is_correlation &= bool(re.search("(?i)[ck]orr", name))

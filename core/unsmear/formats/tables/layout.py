@@ -2,9 +2,9 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from statistics import multimode
 from typing import NamedTuple
 
 from unsmear.formats.files import File, printable
@@ -99,7 +99,8 @@ def is_heading(text: str) -> bool:
 
 def _usual_width(rows: Sequence[Row]) -> int:
     # A tie goes to the wider: a row is cut short more often than it grows.
-    return max(multimode(map(len, rows)), default=0)
+    tally = Counter(map(len, rows))
+    return max(tally, key=lambda width: (tally[width], width), default=0)
 
 
 def trimmed(row: Row) -> Row:

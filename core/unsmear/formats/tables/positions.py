@@ -4,6 +4,7 @@ It has a row for each position, a row for each position and channel, or a column
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -27,6 +28,7 @@ from unsmear.formats.tables.reshaping import from_rows
 from unsmear.formats.tables.table import Column, InputTable
 from unsmear.formats.tables.times import EXPOSURE_ROLES
 from unsmear.foundation import limits
+from unsmear.foundation.errors import listing
 
 LABEL = "label"
 _FIGURES = (*READINGS, "error", *EXPOSURE_ROLES)
@@ -92,7 +94,7 @@ def _is_label(column: Column) -> bool:
     words = [word for word in title.words if word not in {"m", "/m"}]
     senses = [senses_of([word]) for word in words]
     is_place = any("place" in each for each in senses) or title.has("[xyz]")
-    known = {"place", "length", "variable", "index", "filler"}
+    known = {"place", "length", "variable", "index", "name", "filler"}
     is_place = is_place and all(each & known for each in senses) and not title.has("pulse")
     is_id = title.likely in {"index", "name"} and len(words) <= 2 and title.has("id|no|nr")
     is_date = title.role == "time" and column.is_remarks
@@ -105,13 +107,21 @@ def _by_row(table: InputTable, places: list[Column], channels: Parts) -> list[Cu
     worded = [column for column in labelled if column.heading.role not in {"remark", "clock"}]
     places = places or sorted(worded, key=lambda column: not column.cells)[:1]
     names = [_name(places, row) or f"Line {line}" for row, line in enumerate(table.lines)]
-    for row, name in enumerate(names):
-        if heading(name).role in ("error", *EXPOSURE_ROLES):
-            cause = f"{shown(name)} is no position; give it as a column, or one for each sphere"
-            raise table.error(cause, row, places[0])
+    for column in worded:
+        # A row that is the one background is allowed, and is named so where positions are.
+        allowed = READINGS if column in places else ()
+        for row, text in enumerate(column.cells):
+            if len(text) < 4 or any(map(str.isdigit, text)):
+                continue  # A code, such as S-1, and not the unit that it may look like.
+            title = heading(text)
+            if title.role in {*_FIGURES} - {*allowed} and (
+                title.role != "values" or title.is_background
+            ):
+                cause = f"each row is a position, but this one is labelled {shown(text)}. Give such"
+                raise table.error(f"{cause} figures a column, or one for each sphere", row, column)
     # Without a column that says so, two rows of one name may well be two places.
     has_repeats = bool(table.unread("repeat"))
-    groups = _grouped([name if has_repeats else row for row, name in enumerate(names)])
+    groups = _grouped([_key(name) if has_repeats else row for row, name in enumerate(names)])
     _set_aside(labelled, places)
     return [
         Cut(
@@ -144,20 +154,37 @@ def _by_name(table: InputTable, places: list[Column], channel_names: Column | No
     for column in rooms:
         _fill_down(column)
     names = [_name(places, row) for row in range(len(table))]
-    groups = _grouped([(name, _name(rooms, row)) for row, name in enumerate(names)])
+    channels = channel_names.typed if channel_names else []
+    every = {channel_key(channel): channel for channel in channels}
+
+    def absent(rows: list[int]) -> list[str]:
+        if not 0 < len(every) <= limits.MAX_FEW_CHANNELS:
+            return []
+        own = {channel_key(channels[row]) for row in rows}
+        return [shown(channel) for key, channel in every.items() if key not in own]
+
+    groups = _grouped([(_key(name), _key(_name(rooms, row))) for row, name in enumerate(names)])
     return [
         Cut(
             names[rows[0]] or (f"Line {table.lines[rows[0]]}" if places else None),
             _labels(labelled, places, rows),
-            partial(_with_rows, table, labelled, places, rows),
+            partial(_with_rows, table, labelled, places, rows, absent(rows)),
         )
         for rows in groups
     ]
 
 
 def _with_rows(
-    table: InputTable, labelled: list[Column], places: list[Column], rows: list[int], _: Notes
+    table: InputTable,
+    labelled: list[Column],
+    places: list[Column],
+    rows: list[int],
+    absent: list[str],
+    notes: Notes,
 ) -> InputTable:
+    if absent:
+        where = f"Only other positions in {table.file.base_name} have a row for"
+        notes.assume("columns_not_read", f"{where} {listing(absent)}.")
     part = _rows(table, rows)
     for old, new in zip(table.columns, part.columns, strict=True):
         # Words that differ within a position are left to the reader of its table to judge.
@@ -274,6 +301,11 @@ def _grouped(keys: Sequence[object]) -> list[list[int]]:
 
 def _name(places: Sequence[Column], row: int) -> str:
     return ", ".join(filter(None, (column.typed[row] for column in places)))
+
+
+def _key(name: str) -> str:
+    """One spelling for ``Door``, ``door`` and ``Door.``, lest a position fall in two."""
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 
 
 def _texts(column: Column, rows: list[int]) -> list[str]:

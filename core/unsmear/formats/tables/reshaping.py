@@ -63,6 +63,9 @@ def from_rows(table: InputTable, parts: dict[Column, tuple[str, str]], notes: No
         if column not in parts:  # It holds for every channel.
             cells = [column.cells[row] for row in rows] if column.cells else []
             shared = Column(column.text, column.values[rows], line, cells, column.fault, column.key)
+            if len(table) == 1 and column.heading.role in {"monitor", "correction"}:
+                shared.place = 0  # It is one number, whose error is common to the channels.
+                table.numbers(column)
             if column.fault and not cells:
                 table.numbers(column)  # which says what is wrong, and where
             columns.append(shared)

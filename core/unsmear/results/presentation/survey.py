@@ -60,8 +60,21 @@ def filing(survey: SurveyResult, record: Record) -> list[tuple[str, str]]:
         "Submitted": utc_time(record.created_at),
         "Completed": utc_time(record.ended_at),
         "Detector": next(detectors, None),
+        "Background": _background(survey),
     }
     return [(title, text) for title, text in facts.items() if text]
+
+
+def _background(survey: SurveyResult) -> str | None:
+    subtracted = {
+        number: any(reading.backgrounds for reading in position.result.readings)
+        for number, position in enumerate(survey.positions, 1)
+        if position.result and position.result.readings
+    }
+    without = [number for number in subtracted if not subtracted[number]]
+    if len(without) == len(subtracted):
+        return "None was subtracted" if without else None
+    return f"Subtracted, except at {_in_ranges(without).lower()}" if without else "Subtracted"
 
 
 def _origin(survey: SurveyResult) -> str:
@@ -137,16 +150,20 @@ def _main_table(survey: SurveyResult, name: str) -> Table:
 
 
 def _further_tables(survey: SurveyResult, names: Sequence[str]) -> Iterator[Block]:
-    def cell(row: IntegralRow | None) -> str:
+    def cell(name: str, row: IntegralRow | None) -> str:
         if row is None:
             return NO_VALUE
+        if row.expanded and name not in DOSES and name != "total":
+            return f"{row.value} ({row.interval})"  # A mean's errors are far from symmetric.
         return f"{row.value} ± {row.expanded}" if row.expanded else row.value
 
     for start in range(0, len(names), _MOST_COLUMNS):
-        columns = [_column(survey, name) for name in names[start : start + _MOST_COLUMNS]]
-        cells = zip(_titles(survey), *(map(cell, rows) for _, rows in columns), strict=True)
-        headings = ["Position", *(heading for heading, _ in columns)]
-        note = f"After ± stands the {EXPANDED[0].lower()}{EXPANDED[1:]}."
+        columns = {name: _column(survey, name) for name in names[start : start + _MOST_COLUMNS]}
+        figures = ([cell(name, row) for row in rows] for name, (_, rows) in columns.items())
+        cells = zip(_titles(survey), *figures, strict=True)
+        headings = ["Position", *(heading for heading, _ in columns.values())]
+        level = interval_name(survey.results[0].ci_alpha)
+        note = f"After ± stands the {EXPANDED.lower()}, and in brackets the {level}."
         yield Table("Further quantities", headings, list(cells), note)
 
 
@@ -160,13 +177,14 @@ def _without_a_value(survey: SurveyResult) -> list[Block]:
 
 
 def _labels(survey: SurveyResult) -> list[Block]:
-    shared, rows = survey.shared_labels, []
-    for title, position in zip(_titles(survey), survey.positions, strict=True):
+    shared, numbers = survey.shared_labels, dict[str, list[int]]()
+    for number, position in enumerate(survey.positions, 1):
         own = {key: text for key, text in position.labels.items() if key not in shared}
         if own.get("position") == position.name:
             own.pop("position", None)
-        if own:
-            rows.append((title, " · ".join(f"{key}: {text}" for key, text in own.items())))
+        if line := " · ".join(f"{key}: {text}" for key, text in own.items()):
+            numbers.setdefault(line, []).append(number)
+    rows = [(_in_ranges(some), line) for line, some in numbers.items()]
     return [Facts("Labels of the positions", rows)] if rows else []
 
 
@@ -204,8 +222,15 @@ def hashes(survey: SurveyResult) -> list[tuple[str, str]]:
     return list(dict.fromkeys(rows))
 
 
+def shared_options(survey: SurveyResult, record: Record) -> list[tuple[str, str]]:
+    """Unless the caller chose one, each position has a seed of its own."""
+    has_one_seed = len({result.provenance.seed for result in survey.results}) == 1
+    options = settings(record.options, lists=True)
+    return [(name, text) for name, text in options if has_one_seed or name != "random_state"]
+
+
 def _inputs(survey: SurveyResult, record: Record) -> Iterator[Block]:
     if rows := hashes(survey):
         yield Facts("Hashes", rows, "hashes")
-    if options := list(settings(record.options, lists=True)):
+    if options := shared_options(survey, record):
         yield Facts("Options", options, "settings", placement="folded")

@@ -62,6 +62,8 @@ def dose_chart(survey: SurveyResult, name: str) -> list[Block]:
     quantity = integral_row(first, name, first.integrals[name]).title
     top = float(np.nanmax(high, initial=0))
     y = Scale.around(with_unit(quantity.partition(" up to")[0], unit), figures, top)
+    if figures.min() > 0 and figures.max() > 30 * figures.min():
+        y = Scale(y.title, "log", (figures.min() / 3, 3 * max(top, figures.max())))
     places = Scale("Position", "whole", (0.4, len(survey.positions) + 0.6))
     return [Chart(quantity, places, y, series)]
 
@@ -92,7 +94,8 @@ def spectra_charts(survey: SurveyResult) -> list[Block]:
             replace(each, colour=colour, interval=None, in_legend=len(some) <= size)
             for each, colour in zip(usual.series, colours, strict=False)
         ]
-        return _scaled(replace(usual, title=title, series=series))
+        gaps = {} if of_shapes else usual.gaps
+        return _scaled(replace(usual, title=title, series=series, gaps=gaps))
 
     left_out = len(survey.positions) - len(results)
     text = "The intervals of each spectrum are in its position's own report."
