@@ -140,6 +140,18 @@ def test_a_curve_from_a_file_is_in_its_own_energy_unit(anywhere, client, tmp_pat
     assert client.read_weighting_curves(curve)["fast"]["energy_unit"] == "keV"
 
 
+def test_other_methods_are_reached_by_flags_and_by_the_client(here, client, tmp_path):
+    spheres = saved(tmp_path / "m.csv", [row[2:] for row in ROWS[:2]])
+    flags = ["-m", "gravel", "--max-iterations", 500, "--n-bootstrap", 20, "--format", "json"]
+    gravel = json.loads(here("unfold", "-d", "gsf", spheres, *flags).stdout)["integrals"]["h10"]
+    groups = {"fast": [0.1, None]}
+    result = client.unfold("gsf", reading(GOOD), cross_check=True, energy_groups=groups)
+    checked = result.cross_checks["gravel"]
+    assert checked["integrals"]["h10"].value == pytest.approx(gravel["value"], rel=0.01)
+    assert checked["spectrum"].shape == result.spectrum.shape
+    assert 0 < result.groups["fast"]["h10"].value < result.integrals["h10"].value
+
+
 def test_a_report_is_named_after_its_sample_and_has_the_laboratory(
     here, server, there_at, tmp_path
 ):

@@ -130,6 +130,7 @@ COVARIANCE = [[400, 10], [10, 4]]
         ({"m.csv": ",Ni,Au\nNi,4,10\nAu,10,400\n", "a.csv": RATES}, {"covariance": "m.csv"}),
         ({"cov.csv": "foil,Ni,Au\nAu,10,400\nNi,4,10\n", "a.csv": RATES}, {}),
         ({"a.csv": WITH_ERRORS, "a_correlation.txt": "1 0.25\n0.25 1\n"}, {}),
+        ({"a.npz": {"foil": ["Au", "Ni"], "rates": [900, 50], "covariance": COVARIANCE}}, {}),
         ({"a.csv": RATES, "cov.npy": np.array(COVARIANCE)}, {}),
         (
             {

@@ -105,6 +105,7 @@ def test_no_mixture_of_columns_crashes_a_reader(upload, kind, columns, across, g
 def test_the_examples_are_what_their_script_writes_and_need_no_form(upload, tmp_path):
     runpy.run_path(str(ROOT / "examples" / "generate.py"))["main"](tmp_path)
     kinds = {"scintillator_response.csv": "detector", "simulation.csv": "simulation"}
+    kinds |= {"foil_response.csv": "detector", "foil_calculation.csv": "spectrum"}
     for path in tmp_path.iterdir():
         assert path.read_text() == (ROOT / "examples" / path.name).read_text()
         if path.name != "survey.csv":  # The manual's page on surveys reads that one.

@@ -26,7 +26,7 @@ from unsmear.inputs.measurement import Measurement
 from unsmear.inputs.spectrum import Spectrum
 
 # The fields of a measurement that no column of a table stands for.
-_SINGLE_FIELDS = ("name", "monitor_unit", "channel_unit", "measured_at", "n_lost")
+_SINGLE_FIELDS = ("name", "monitor_unit", "channel_unit", "measured_at", "n_lost", "covariance")
 _RESCALED = re.compile(r"%|(?<![a-z])(percent|pct|log|lg|ln|m?m\W?2|barns?)(?![a-z])", re.I)
 _SMALL_ARRAY_BYTES = 4096
 
