@@ -165,9 +165,7 @@ def shares(problem: Problem) -> tuple[Floats, Floats]:
     edges, found = (problem.true_edges, problem.measured_edges), [0, 0]
     for _ in range(rounds):
         for axis, values in enumerate(problem.real(random, size)):
-            found[axis] += np.histogram(
-                values, len(edges[axis]) - 1, edges[axis][:: len(edges[axis]) - 1]
-            )[0]
+            found[axis] += np.histogram(values[~np.isnan(values)], edges[axis])[0]
     return found[0] / (size * rounds), found[1] / (size * rounds)
 
 

@@ -68,7 +68,8 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             most = max(options.n_bootstrap // _FEWEST_IN_CHUNK, 1)
             self.n_chunks = min(int(whole / _CHUNK_SECONDS) + 1, most)
             self.chunk_seconds = whole / self.n_chunks
-        self._propagates = options.bootstrap_ci and not self.n_chunks
+        judged_by_gain = self._posterior is not None and options.sets_strength
+        self._propagates = judged_by_gain or (options.bootstrap_ci and not self.n_chunks)
         solving, propagating = solver.seconds(*sizes)
         self.fit_seconds = solving + 2 * propagating * self._propagates
         self.fit_seconds += self._posterior.seconds if self._posterior else 0
@@ -149,21 +150,21 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         return fitted_system(self._posterior, belief, bool(self.options.fitted_start))
 
     def _textbook_fit(self, fitted: Fitted, spectrum: Floats) -> Fit:
-        belief, estimate, *_ = fitted
+        belief, estimate, gain, _ = fitted
         system, observation = self._textbook_system, self._model.observation
         # A channel that no bin reaches is not fitted.
         signal = system.matrix @ estimate.contents
         used = np.asarray(system.matrix.any(axis=1))
         whole = np.where(used, signal + self._model.net - system.net, self._model.net)
         noise = self._model.noise(whole, self._model.contents_of(spectrum), 1.0)
-        if belief is not None:
+        if belief is not None and gain is not None:
             # The plain response has the simulation's shape inside each bin and beyond the range.
             # What the fitted shape changes is an error of that response, which the intervals hold.
             in_bins = self._model.parts.collect(belief.contents)[system.seen]
             plain = system.matrix @ in_bins + self._model.net - system.net
-            noise = noise.with_shared(
-                (used * (plain - observation.signal(belief.contents)))[:, None]
-            )
+            error = used * (plain - observation.signal(belief.contents))
+            absorbed = system.matrix @ (gain @ error)[system.seen]
+            noise = noise.with_shared((error - absorbed)[:, None])
         return judge_fit(
             observation.select(used),
             whole[used],
@@ -188,7 +189,7 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         problem, (belief, _, gain, _) = self.problem, fitted
         if chunks:
             return spread_of_replicates(problem, self._model, spectrum, np.concatenate(chunks))
-        if gain is None:
+        if gain is None or not self.options.bootstrap_ci:
             return None
         if self._posterior is None or belief is None:
             return propagated_spread(problem, self._model, spectrum, gain)
