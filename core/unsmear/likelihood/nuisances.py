@@ -145,7 +145,12 @@ def simulation(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisan
             shifts = np.zeros((len(observation.counts), 1))
             shifts[run.rows, 0] = run.fake_uncertainty * counts
             reported = [(run.name(name), np.array([run.fake_uncertainty]))]
-            yield Shared("fakes", partial(_constant, shifts), reported)
+            # More fakes than were simulated are noisier too.
+            variances = np.zeros(len(shifts))
+            variances[run.rows] = run.background_variances * (name == "fakes")
+            yield Shared(
+                "fakes", partial(_constant, shifts), reported, background_variance=variances
+            )
 
 
 NUISANCES = (response, calibration, gain, resolution, measurement, simulation)
