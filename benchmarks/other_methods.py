@@ -43,7 +43,7 @@ def sphere_rows(peer: Peer, seed: int) -> None:
 
 def bayes_rows(seed: int) -> None:
     """PyUnfold holds a matrix of (bins × channels)², which 200 × 200 would make 13 GB. So it runs
-    on 50 channels, and is timed there against the 200 × 200 of this side too."""
+    on 50 channels only, and that time stands in the rows for 200 channels too."""
     detector, _, counts = histogram(200, 50, 0.02, 1e6, seed)
     response, efficiencies = detector.response, detector.response.sum(axis=0)
     began = time.perf_counter()

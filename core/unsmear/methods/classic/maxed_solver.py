@@ -174,7 +174,8 @@ class Maxed(ReplicatingSolver):
         return 0.005 + turning + 10 * self.replicate_seconds(channels, bins), 2 * turning
 
     def replicate_seconds(self, channels: int, bins: int) -> float:
-        return 6 * (1e-7 * bins + 3 * min(channels, bins) ** 2 * bins / FLOPS)
+        steps = 6 * (2e-8 * bins + 3 * min(channels, bins) ** 2 * bins / FLOPS)
+        return steps + channels * (3e-8 + 2 * bins / FLOPS)
 
     @staticmethod
     def _scale(system: System) -> float:
