@@ -1,7 +1,7 @@
 """What the commands share: the server's address, exit codes, and how errors are told."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from functools import partial
 
@@ -62,6 +62,19 @@ def connect(url: str | None, retry: float) -> Iterator["unsmear_client.Client"]:
         raise CommandError("name the server with --url or UNSMEAR_URL")
     with errors_as_exit_codes(), unsmear_client.Client(url, retry_seconds=retry) as client:
         yield client
+
+
+@contextmanager
+def attending(id: str, cancel: Callable[[str], object]) -> Iterator[None]:
+    """While the command waits for work that it has started, Ctrl-C cancels that work."""
+    try:
+        yield
+    except errors.UnreachableError as error:
+        raise errors.UnreachableError(f"{error}. Later, run: unsmear fetch {id}") from None
+    except KeyboardInterrupt:
+        with suppress(errors.ClientError):
+            cancel(id)
+        raise
 
 
 def as_lines(address: str) -> str:

@@ -1,7 +1,6 @@
 """An unfolding, in this process or on a server."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -13,12 +12,11 @@ from unsmear.inputs.request import BaseRequest, InputKind
 from unsmear.methods.registry import parse_request, plan
 from unsmear.results.result import Result
 from unsmear_client.commands.arguments import Files, UnfoldArguments, faults_as_flags
-from unsmear_client.commands.common import as_lines
+from unsmear_client.commands.common import as_lines, attending
 from unsmear_client.commands.display import progress_bar
 from unsmear_client.commands.outputs import Outputs
 from unsmear_client.commands.server_jobs import deliver_job
 from unsmear_client.commands.startup import skip_numba_extensions
-from unsmear_client.errors import ClientError, UnreachableError
 
 if TYPE_CHECKING:
     from unsmear_client.client import Client
@@ -59,14 +57,8 @@ def unfold_on_server(client: "Client", arguments: UnfoldArguments, outputs: Outp
     if outputs is None:
         click.echo(job.id)
         return
-    try:
+    with attending(job.id, client.cancel):
         deliver_job(client, job, outputs, None)
-    except UnreachableError as error:
-        raise UnreachableError(f"{error}. Later, run: unsmear fetch {job.id}") from None
-    except KeyboardInterrupt:
-        with suppress(ClientError):
-            client.cancel(job)
-        raise
 
 
 def read_locally(kind: InputKind, files: Files, fields: Mapping[str, str]) -> Input:

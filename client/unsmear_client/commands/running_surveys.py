@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -15,11 +14,10 @@ from unsmear.exports import survey as summaries
 from unsmear.results.result import Result
 from unsmear.results.survey import PositionResult, SurveyResult
 from unsmear_client.commands.arguments import Files, UnfoldArguments, faults_as_flags
-from unsmear_client.commands.common import CommandError, ExitCode
+from unsmear_client.commands.common import CommandError, ExitCode, attending
 from unsmear_client.commands.display import print_summary, progress_bar
 from unsmear_client.commands.outputs import Outputs, Render, is_template, named, write_files
 from unsmear_client.commands.startup import skip_numba_extensions
-from unsmear_client.errors import ClientError, UnreachableError
 
 if TYPE_CHECKING:
     from unsmear_client.answers import Batch
@@ -82,14 +80,8 @@ def survey_on_server(client: "Client", arguments: UnfoldArguments, outputs: Outp
     if outputs is None:
         click.echo(batch.id)
         return
-    try:
+    with attending(batch.id, client.cancel_batch):
         deliver_batch(client, batch, outputs, None)
-    except UnreachableError as error:
-        raise UnreachableError(f"{error}. Later, run: unsmear fetch {batch.id}") from None
-    except KeyboardInterrupt:
-        with suppress(ClientError):
-            client.cancel_batch(batch)
-        raise
 
 
 def deliver_batch(
