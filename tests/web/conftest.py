@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 
+from tests.web.steps import sign_in
+
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -12,22 +14,23 @@ FLAGS = [
     "--disable-sync",
 ]
 # The browser logs every refusal, though a wrong key and a reader's question are part of the flow.
-REFUSAL = re.compile(r"Failed to load resource: .* status of (401|422)")
+# So are a changed file, and the connections that a test cuts.
+REFUSAL = re.compile(
+    r"Failed to load resource: (.* status of (401|422)|net::ERR_(FAILED|UPLOAD_FILE_CHANGED))"
+)
 
 
 @pytest.fixture(scope="module")
 def tab():
-    """Tests share it, as a new tab compiles the plotting library afresh.
-
-    Not for the whole session: Playwright holds this thread's event loop while it runs.
-    """
+    """Tests share it. Not for the whole session: Playwright holds this thread's event loop."""
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not installed")
     playwright.expect.set_options(timeout=30_000)
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield browser.new_page(locale="en-GB")
+        clipboard = ["clipboard-read", "clipboard-write"]
+        yield browser.new_context(locale="en-GB", permissions=clipboard).new_page()
         browser.close()
 
 
@@ -52,6 +55,7 @@ def visitor(tab, server, project):
     tab.set_viewport_size({"width": 1280, "height": 900})
     tab.goto(server.url)
     yield tab
+    tab.unroute_all(behavior="ignoreErrors")
     tab.evaluate("localStorage.clear(); sessionStorage.clear()")
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
@@ -62,8 +66,7 @@ def visitor(tab, server, project):
 
 @pytest.fixture
 def page(visitor, project):
-    """Signed in to an empty project, by keyboard."""
-    visitor.get_by_label("API key").fill(project.key)
-    visitor.keyboard.press("Enter")
+    """Signed in to an empty project."""
+    sign_in(visitor, project.key)
     visitor.get_by_role("heading", name="New unfolding").wait_for()
     return visitor

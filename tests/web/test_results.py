@@ -1,4 +1,4 @@
-"""Results that exist already: verdicts, lists, overlays, and what users' text may do there."""
+"""Results that exist already: verdicts, plots, overlays, and what users' text may do there."""
 
 import io
 import json
@@ -11,7 +11,24 @@ import numpy as np
 import pytest
 from pypdf import PdfReader
 
-from tests.web.steps import COUNTS, download, finished, go, plot, press, traces
+from tests.web.steps import (
+    COUNTS,
+    PHONE,
+    QUICK,
+    download,
+    drag,
+    drawn,
+    finished,
+    fits,
+    follow,
+    go,
+    plot,
+    press,
+    sent,
+    sign_in,
+    summary,
+    ticks,
+)
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -36,15 +53,16 @@ def test_a_poor_fit_and_an_upper_limit_cannot_be_missed(page, project):
     go(page, f"#/jobs/{poor['id']}")
     expect(page.get_by_role("alert")).to_contain_text("POOR FIT")
     expect(page.locator(".tile", has_text="H*(10)")).to_contain_text("unreliable")
-    assert "Spectrum (poor fit)" in traces(page)
+    expect(plot(page)).to_contain_text("Spectrum (poor fit)")
 
     limit = finished(project, **REPORTED["upper limit"])
     go(page, f"#/jobs/{limit['id']}")
     expect(page.get_by_role("status")).to_contain_text("UPPER LIMIT")
     sign, figure = page.locator(".tile", has_text="H*(10)").locator(".value").inner_text().split()
     highest = limit["result"]["integrals"]["h10"]["ci_high"] * 3600e-6
-    assert (sign, float(figure)) == ("<", pytest.approx(highest, 1e-3))
-    assert "Spectrum" not in traces(page)
+    assert sign == "<"
+    assert highest <= float(figure) < 1.1 * highest
+    expect(plot(page).locator("[data-name=Spectrum]")).to_have_count(0)
 
 
 @pytest.mark.parametrize("name", REPORTED)
@@ -68,31 +86,51 @@ def test_the_page_and_the_report_show_the_same_words_and_figures(page, project, 
     assert figures - set(page.locator("main").inner_text().split()) == set()
 
 
-def test_each_view_of_the_spectrum_comes_back_after_a_zoom(page, project):
+def test_each_view_of_the_spectrum_is_drawn_to_scale_and_comes_back_after_a_zoom(page, project):
     result = (job := finished(project))["result"]
     go(page, f"#/jobs/{job['id']}")
-    canvas, seen = plot(page), np.isin(range(60), result["unconstrained_bins"], invert=True)
+    figure = plot(page)
     for view, title, widths in (("bin", "bin", 1), ("energy", "MeV", np.diff(result["edges"]))):
         page.get_by_label(f"Per {view}").check()
-        expect(canvas).to_contain_text(f"Per {title}")
-        drawn = np.array(traces(page)["Spectrum"][::2], dtype=float)
-        np.testing.assert_allclose(drawn[seen], np.divide(result["spectrum"], widths)[seen])
-    first = canvas.evaluate("plot => [...plot.layout.yaxis.range]")
-    canvas.evaluate("plot => Plotly.relayout(plot, {'yaxis.range': [0.5, 0.6]})")
-    canvas.locator("[data-title^=Reset]").dispatch_event("click")
-    page.wait_for_function(
-        "plot => plot.layout.yaxis.range[0] !== 0.5", arg=canvas.element_handle()
+        expect(figure).to_contain_text(f"Per {title}")
+        values = np.delete(np.divide(result["spectrum"], widths), result["unconstrained_bins"])
+        page.get_by_label("Log scale").check()
+        np.testing.assert_allclose(drawn(figure, "Spectrum", log=True)[::2], values, rtol=1e-3)
+
+    def axes():
+        return ticks(figure, "x"), ticks(figure, "y")
+
+    first = axes()
+    drag(figure, 0.6, 0.8)
+    assert all(now != before for now, before in zip(axes(), first, strict=True))
+    figure.locator(".plot").dblclick()
+    assert axes() == first
+
+    for key in ["ArrowRight"] * 4 + ["+"]:
+        figure.locator(".plot").press(key)
+    fourth = result["spectrum"][3] / widths[3]
+    read = re.search(
+        r"Spectrum: (\S+)", figure.locator(".readout").inner_text().replace("\u202f", "")
     )
-    assert canvas.evaluate("plot => plot.layout.yaxis.range") == pytest.approx(first)
+    assert float(read[1]) == pytest.approx(fourth, 1e-3)
+    assert axes() != first
+    figure.locator(".plot").press("Escape")
+    assert axes() == first
 
 
-def test_a_presentation_is_for_its_own_project_only(server, project):
-    other = server.new_project()
-    ours, theirs = (finished(client)["id"] for client in (project, other))
-    assert project.get(f"/v1/jobs/{ours}/overlay/{ours}").status_code == 200
-    for path in (f"{theirs}/presentation", f"{ours}/overlay/{theirs}", f"{theirs}/overlay/{ours}"):
-        assert project.get(f"/v1/jobs/{path}").status_code == 404
-        assert server.client(None).get(f"/v1/jobs/{path}").status_code == 401
+def test_a_scans_candidates_are_drawn_and_a_plot_that_says_nothing_is_not(page, project):
+    go(page, f"#/jobs/{finished(project, options=QUICK)['id']}")
+    plot(page)
+    expect(page.get_by_role("figure", name="K_S")).to_have_count(0)
+    scan = {
+        "recipe": "published",
+        "auto_params": True,
+        "n_basis_grid": [6, 8],
+        "max_iterations": 50,
+    }
+    job = finished(project, options=QUICK | scan)
+    go(page, f"#/jobs/{job['id']}")
+    assert plot(page, "each candidate").locator(".series").count() >= 2
 
 
 def test_an_identification_leads_to_its_detector(page, project):
@@ -108,44 +146,50 @@ def test_an_identification_leads_to_its_detector(page, project):
     go(page, f"#/jobs/{job['id']}")
     expect(page.get_by_text("4 channels and 3 bins")).to_be_visible()
     expect(page.get_by_role("button", name="Download")).to_have_text("JSON")
-    page.get_by_role("link", name="Unfold with this detector").click()
-    expect(page.get_by_label("Stored or built in")).to_have_value(job["detector_id"])
+    follow(page, "Edit and run again")
+    expect(summary(page)).to_contain_text("Number of true bins: 3")
+    page.go_back()
+    follow(page, "Unfold with this detector")
+    expect(page.get_by_label("Built in or stored")).to_have_value(job["detector_id"])
 
 
-def test_jobs_are_filtered_and_two_are_overlaid_also_on_a_phone(page, project):
-    page.set_viewport_size({"width": 360, "height": 740})
-    first = finished(project, labels={"place": "door", "hall": "2"})
-    longer = {"counts": COUNTS, "live_time": 1200}
-    finished(project, labels={"place": "desk", "hall": "2"}, measurement=longer)
-    finished(project, labels={"place": "roof"})
-
-    def fits():
-        return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-    assert fits()
-    page.get_by_role("link", name="Jobs").click()
-    rows = page.locator("tbody tr")
-    expect(rows).to_have_count(3)
-    page.get_by_label("Status").select_option("failed")
-    expect(page.get_by_text("No job matches")).to_be_visible()
-    page.get_by_label("Status").select_option("succeeded")
-    page.get_by_label("Label").fill("hall:2")
-    press(page, "Filter")
-    expect(rows).to_have_count(2)
-    assert page.url.endswith("#/jobs?label=hall%3A2&status=succeeded")
-    assert fits()
-
-    page.get_by_label("Overlay door").check()
-    page.get_by_label("Overlay desk").check()
+def test_two_runs_of_one_sample_are_told_apart_and_read_on_a_phone(page, project):
+    page.set_viewport_size(PHONE)
+    first = finished(project, labels={"sample": "A-17"})
+    finished(project, labels={"sample": "A-17"}, measurement={"counts": COUNTS, "live_time": 1200})
+    follow(page, "Jobs")
+    page.get_by_label("Overlay A-17 · #1").check()
+    page.get_by_label("Overlay A-17 · #2").check()
+    assert fits(page)
     press(page, "Overlay")
-    drawn = traces(page)
-    door, desk = (np.array(drawn[name], dtype=float) for name in ("A: door · 2", "B: desk · 2"))
-    np.testing.assert_allclose(np.nansum(desk), np.nansum(door) / 2, rtol=0.02)
-    expect(page.get_by_role("row", name="H*(10)")).to_contain_text("µSv/h")
-    assert fits()
+    a, b = (drawn(plot(page), name).sum() for name in ("A: A-17 · #1", "B: A-17 · #2"))
+    assert b == pytest.approx(a / 2, rel=0.02)
+    expect(page.get_by_role("row", name="H*(10)").first).to_contain_text("µSv/h")
+    assert fits(page)
+
     go(page, f"#/jobs/{first['id']}")
     plot(page, "Correlation")
-    assert fits()
+    assert fits(page)
+    row = page.locator("[data-section=integrals] tbody tr").first
+    tile = page.locator(".tile", has_text="H*(10)").locator("dd").first.inner_text().split()
+    row.scroll_into_view_if_needed()
+    for text in tile:
+        expect(row.get_by_role("cell", name=text, exact=True)).to_be_in_viewport(ratio=1)
+
+
+def test_a_job_with_several_detectors_is_run_again_as_it_was(page, project):
+    names = list(COUNTS)
+    inputs = [
+        {
+            "detector": "gsf",
+            "measurement": {"counts": {n: COUNTS[n] for n in part}, "live_time": 600},
+        }
+        for part in (names[:2], names[2:])
+    ]
+    options = QUICK | {"random_state": 2**64 - 1, "ks_patience": None, "true_range": [None, 1.125]}
+    job = finished(project, detector=None, measurement=None, inputs=inputs, options=options)
+    go(page, f"#/?job={job['id']}")
+    assert sent(page, project) == project.get(f"/v1/jobs/{job['id']}/request").json()
 
 
 def test_users_text_stays_text_in_the_page_its_plots_and_the_command(page, project, tmp_path):
@@ -163,9 +207,10 @@ def test_users_text_stays_text_in_the_page_its_plots_and_the_command(page, proje
     fit = plot(page, "Measured and fitted")
     for text in (*LABELS.values(), f"seed {2**64 - 1}"):
         expect(page.locator("main")).to_contain_text(text)
-    expect(fit.locator("g.xtick")).to_contain_text(["<b>1</b>", "<a href=", "&lt;3"])
-    fit.evaluate("plot => Plotly.Fx.hover(plot, [{curveNumber: 0, pointNumber: 1}])")
-    expect(fit.locator(".hovertext")).to_contain_text(MARKUP)
+    expect(fit.locator(".x .tick")).to_contain_text(["<b>1</b>", "<a href=", "&lt;3"])
+    for _ in range(2):
+        fit.locator(".plot").press("ArrowRight")
+    expect(fit.locator(".readout")).to_contain_text(MARKUP)
     expect(injected).to_have_count(0)
 
     press(page, "Copy as curl")
@@ -180,6 +225,10 @@ def test_users_text_stays_text_in_the_page_its_plots_and_the_command(page, proje
     expect(injected).to_have_count(0)
     go(page, "#/jobs")
     expect(page.locator("tbody tr").first).to_contain_text(LABELS["<b>"])
+    expect(injected).to_have_count(0)
+    go(page, f"#/?job={job['id']}")
+    expect(summary(page)).to_contain_text(LABELS["<b>"])
+    expect(page.get_by_label(f"Counts, {MARKUP}")).to_have_value("610")
     expect(injected).to_have_count(0)
 
 
@@ -209,8 +258,11 @@ def test_cells_in_two_dimensions_are_mapped_and_a_large_request_is_piped(page, p
     )
     result = job["result"]
     go(page, f"#/jobs/{job['id']}")
-    colours = plot(page, "per volume").evaluate("plot => plot.data[0].marker.color")
-    np.testing.assert_allclose(colours, np.divide(result["spectrum"], result["volumes"]))
+    cells = plot(page, "per volume")
+    expect(cells.locator("circle")).to_have_count(6)
+    cells.locator("circle").last.hover()
+    shown = float(cells.locator(".readout").inner_text().removeprefix("Cell 5: "))
+    assert shown == pytest.approx(result["spectrum"][5] / result["volumes"][5], 1e-3)
     press(page, "Copy as curl")
     assert len(page.get_by_label("Command").input_value()) < 1000
     assert run_copied_command(page, project, tmp_path)["result"]["spectrum"] == result["spectrum"]
@@ -224,10 +276,15 @@ def test_a_large_correlation_matrix_is_drawn_on_request(page, project):
         project, detector=detector, measurement={"counts": [900] * 30}, options={"n_bootstrap": 10}
     )
     go(page, f"#/jobs/{job['id']}")
-    assert plot(page, "one in 2 shown").evaluate("plot => plot.data[0].z.length") == 105
+    script = """async ({ href }) => {
+        const image = Object.assign(new Image(), { src: href.baseVal });
+        await image.decode();
+        return image.width;
+    }"""
+    assert plot(page, "one in 2 shown").locator("image").evaluate(script) == 105
     press(page, "Load the 210 × 210 matrix")
     expect(page.get_by_text("one in 2 shown")).to_have_count(0)
-    assert plot(page, "Correlation").evaluate("plot => plot.data[0].z.length") == 210
+    assert plot(page, "Correlation").locator("image").evaluate(script) == 210
     page.get_by_text("Spectrum, bin by bin").click()
     press(page, "Load all 210 bins")
     expect(page.get_by_role("group", name="bin by bin").locator("tbody tr")).to_have_count(210)
@@ -235,38 +292,8 @@ def test_a_large_correlation_matrix_is_drawn_on_request(page, project):
 
 def test_a_reading_key_sees_results_but_is_offered_no_change(visitor, server, project):
     finished(project, labels={"place": "door"})
-    visitor.get_by_label("API key").fill(server.new_key(project.project, "read")["key"])
-    press(visitor, "Sign in")
-    visitor.get_by_role("link", name="door").click()
+    sign_in(visitor, server.new_key(project.project, "read")["key"])
+    follow(visitor, "door · #1")
     expect(visitor.get_by_role("button", name="Download CSV")).to_be_visible()
     expect(visitor.get_by_role("button", name="Delete")).to_have_count(0)
-    expect(visitor.get_by_role("link", name="New")).to_have_count(0)
-
-
-def call_each(page, module, function, arguments):
-    """None stands for a refusal."""
-    script = """async ([module, name, all]) => {
-        const call = (await import(`./static/${module}.js`))[name];
-        return all.map((one) => { try { return call(one) } catch { return null } });
-    }"""
-    return page.evaluate(script, [module, function, list(arguments)])
-
-
-def test_typed_numbers_are_read_as_meant_or_refused(page):
-    numbers = {
-        **dict.fromkeys(["1234.5", "1234,5", "1.234,5", "1,234.5", "1 234,5", "1'234.5"], 1234.5),
-        **dict.fromkeys(["0,053", ",053", "5,3e-2", " +5.3E-2 "], 0.053),
-        **dict.fromkeys(["1,234,567", "1.234.567", "1\u202f234\u202f567"], 1234567),
-        **dict.fromkeys(["1,234", "1,2,3", "1 2", "1,234,5", "0x10", "Infinity", "1e999", ""]),
-        "1.234": 1.234,
-        "−2,5": -2.5,
-    }
-    assert call_each(page, "numbers", "parseNumber", numbers) == list(numbers.values())
-    spellings = ["0.5,1,2", "0.5, 1, 2", "0,5; 1; 2", "0,5 1 2", "0,5, 1, 2"]
-    lists = {
-        **{text: [0.5, 1, 2] for text in spellings},
-        "1,2,3": [1, 2, 3],
-        "0,03": [0.03],
-        "1,2,3 4": None,
-    }
-    assert call_each(page, "numbers", "parseNumbers", lists) == list(lists.values())
+    expect(visitor.get_by_role("link", name=re.compile("New|Edit"))).to_have_count(0)

@@ -1,22 +1,21 @@
-"""The web page: static files, and the plotting library from its Python package."""
+"""The web page: its static files, and the names that the server writes into it."""
 
-import gzip
-import json
-from functools import cache
-from importlib.metadata import distribution
 from pathlib import Path
 from string import Template
-from threading import Thread
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+import orjson
+from fastapi import FastAPI, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from unsmear.inputs.reference_fields import REFERENCE_FIELDS
 from unsmear.methods.registry import METHODS
 from unsmear.results.blocks import COLOURS
 from unsmear.results.presentation.verdict import VERDICTS
 from unsmear_service.routes.uploads import PLURALS
+from unsmear_service.web.meanings import MEANINGS
+from unsmear_service.web.routes import router
 
 _FOLDER = Path(__file__).parent
 _POLICY = (
@@ -24,7 +23,7 @@ _POLICY = (
     "script-src 'self'",
     "connect-src 'self'",
     "img-src 'self' data:",  # A heat map is a data URL.
-    "style-src 'self' 'unsafe-inline'",  # Plotly writes its own style sheets and attributes.
+    "style-src 'self'",
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
@@ -46,41 +45,24 @@ class _RevalidatedFiles(StaticFiles):
 
 
 def mount(app: FastAPI) -> None:
-    """Add ``/`` and the files that it loads."""
-    plotly_file = f"plotly-{distribution('plotly').version}.min.js"
-    page = _page(plotly_file)
-    # The first visitor should not wait while five megabytes are compressed.
-    Thread(target=lambda: _plotly_source(gzipped=True), daemon=True).start()
+    """Add ``/``, the files that it loads, and the calls that only it makes."""
+    page = _page()
     app.add_route("/", lambda _: HTMLResponse(page, headers=_PAGE_HEADERS), include_in_schema=False)
-    app.add_route(f"/{plotly_file}", _plotly, include_in_schema=False)
+    app.include_router(router)
     app.mount("/static", _RevalidatedFiles(directory=_FOLDER / "static"))
 
 
-def _page(plotly_file: str) -> str:
+def _page() -> str:
     names = {
         "methods": {name: method.title for name, method in METHODS.items()},
         "verdicts": {verdict: words._asdict() for verdict, words in VERDICTS.items()},
         "plurals": PLURALS,
         "colours": COLOURS,
+        "meanings": MEANINGS,
+        "reference_fields": REFERENCE_FIELDS,
     }
-    modules = sorted(path.name for path in (_FOLDER / "static").glob("*.js"))
+    modules = sorted(path.relative_to(_FOLDER).as_posix() for path in _FOLDER.rglob("*.js"))
     return Template((_FOLDER / "index.html").read_text("utf-8")).substitute(
-        plotly=plotly_file,
-        names=json.dumps(names),
-        preloads="".join(f'<link rel="modulepreload" href="static/{name}">' for name in modules),
+        names=orjson.dumps(names).decode(),
+        preloads="".join(f'<link rel="modulepreload" href="{name}">' for name in modules),
     )
-
-
-def _plotly(request: Request) -> Response:
-    headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
-    gzipped = "gzip" in request.headers.get("accept-encoding", "")
-    if gzipped:
-        headers["Content-Encoding"] = "gzip"
-    return Response(_plotly_source(gzipped=gzipped), headers=headers, media_type="text/javascript")
-
-
-@cache
-def _plotly_source(*, gzipped: bool) -> bytes:
-    path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    source = Path(str(path)).read_bytes()
-    return gzip.compress(source, compresslevel=1) if gzipped else source

@@ -1,30 +1,22 @@
 // Calls to the service. Paths are relative, so the page works below a proxy's prefix too.
 
-import { names } from "./wording.js";
+import { h, pause } from "./dom.js";
+import * as session from "./session.js";
+import { names, sentence } from "./wording.js";
 
-const KEY_NAME = "unsmear-key";
+const WAIT_SECONDS = 0.5;
+const RETRY_MILLISECONDS = 2000;
 
-export const PLURALS = names.plurals;
-
-export const storedKey = () => sessionStorage.getItem(KEY_NAME) ?? localStorage.getItem(KEY_NAME);
-
-export function keepKey(key, beyondThisTab) {
-  (beyondThisTab ? localStorage : sessionStorage).setItem(KEY_NAME, key);
-}
-
-export function forgetKey() {
-  sessionStorage.removeItem(KEY_NAME);
-  localStorage.removeItem(KEY_NAME);
-}
+export const PLURALS = { ...names.plurals, survey: "surveys", curves: "weighting-curves" };
 
 /** A problem document. The status is 0 if no answer came. */
 export class Problem extends Error {
   constructor(status, { title, detail, errors }) {
-    super(status === 422 || !detail ? (detail ?? title) : `${title}: ${detail}`);
+    super([401, 422].includes(status) || !detail ? (detail ?? title) : `${title}: ${detail}`);
     this.status = status;
-    this.field = errors?.[0].field;
-    this.reason = errors?.[0].message ?? this.message;
-    this.question = errors?.[0].question;
+    this.field = errors?.[0]?.field;
+    this.reason = errors?.[0]?.message ?? this.message;
+    this.question = errors?.[0]?.question;
   }
 
   get mayPass() {
@@ -32,37 +24,71 @@ export class Problem extends Error {
   }
 }
 
-export async function send(path, { method, json, body, wait, signal, key } = {}) {
-  const headers = { Authorization: `Bearer ${key ?? storedKey()}` };
+const reached = (promise, signal) =>
+  promise.catch(() => {
+    signal?.throwIfAborted();
+    throw new Problem(0, { title: "The server cannot be reached." });
+  });
+
+export async function send(path, { method, json, body, wait, signal, key, once } = {}) {
+  const headers = { Authorization: `Bearer ${key ?? session.key}` };
   if (wait) headers.Prefer = `wait=${wait}`;
+  if (once) headers["Idempotency-Key"] = once;
   if (json) [headers["Content-Type"], body] = ["application/json", JSON.stringify(json)];
   method ??= body ? "POST" : "GET";
-  const response = await fetch(path, { method, headers, body, signal }).catch(() => {
-    signal?.throwIfAborted();
-    const changed = body instanceof FormData ? ", or a file changed since you chose it" : "";
-    throw new Problem(0, { title: `The server cannot be reached${changed}.` });
-  });
+  const response = await reached(fetch(path, { method, headers, body, signal }), signal);
   if (response.ok) return response;
-  if (response.status === 401 && !key) dispatchEvent(new Event("key-refused"));
   const plain = { title: `The server answered with status ${response.status}.` };
-  throw new Problem(response.status, await response.json().catch(() => plain));
+  const problem = new Problem(response.status, await response.json().catch(() => plain));
+  if (response.status === 401 && !key) {
+    session.signOut(`You were signed out. ${sentence(problem.message)}`);
+  }
+  throw problem;
 }
 
-export const call = async (path, settings) => (await send(path, settings)).json();
+export const call = async (path, settings) =>
+  reached((await send(path, settings)).json(), settings?.signal);
 
 export const jobPath = (id) => `v1/jobs/${encodeURIComponent(id)}`;
 
-export async function submit(request) {
-  const job = await call("v1/jobs", { json: request });
-  location.hash = `#/jobs/${job.id}`;
+export const batchPath = (id) => `v1/batches/${encodeURIComponent(id)}`;
+
+export const uploadPath = (kind, id) => `v1/${PLURALS[kind]}/${encodeURIComponent(id)}`;
+
+let unanswered = {};
+
+/** Opens what was queued. Sent again after its answer was lost, a request is not queued twice. */
+export async function submit(resource, request) {
+  const text = JSON.stringify(request);
+  if (unanswered.text !== text) {
+    unanswered = { text, once: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  }
+  const { id } = await call(`v1/${resource}`, { json: request, once: unanswered.once });
+  unanswered = {};
+  location.hash = `#/${resource}/${id}`;
 }
 
-export async function allUploads(kind) {
-  const items = [];
-  for (let cursor = ""; cursor !== null;) {
-    const page = await call(`v1/${PLURALS[kind]}?${new URLSearchParams({ cursor })}`);
-    items.push(...page.items);
-    cursor = page.next_cursor;
+/** Each state of a job or batch until `hasEnded`, and each passing error on the way. */
+export async function* states(path, hasEnded, signal) {
+  for (let state; !state || !hasEnded(state);) {
+    try {
+      state = await call(path, { wait: WAIT_SECONDS, signal });
+      yield { state };
+    } catch (error) {
+      if (!state || !error.mayPass) throw error;
+      yield { state, error };
+      await pause(RETRY_MILLISECONDS);
+    }
   }
-  return items;
+}
+
+/** A plain link could only carry the key in its address. */
+export async function download(path, fallbackName) {
+  const response = await send(path);
+  const disposition = response.headers.get("Content-Disposition") ?? "";
+  const encoded = /filename\*=UTF-8''([^;]+)/i.exec(disposition)?.[1];
+  const name = encoded ? decodeURIComponent(encoded) : /filename="(.+?)"/.exec(disposition)?.[1];
+  const href = URL.createObjectURL(await reached(response.blob()));
+  h("a", { href, download: name ?? fallbackName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

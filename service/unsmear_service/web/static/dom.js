@@ -29,16 +29,23 @@ export function fill(element, ...children) {
 export const button = (text, onclick, look = "") =>
   h(`button${look}`, { type: "button", onclick }, text);
 
+export const link = (text, href, look = "") => h(`a.button.small${look}`, { href }, text);
+
 export const textInput = (attributes = {}) =>
   h("input", { type: "text", autocomplete: "off", spellcheck: "false", ...attributes });
 
 export const options = (pairs) => pairs.map(([value, text]) => h("option", { value }, text));
 
-/** An element for each of the `items`. */
-const each = (selector, items, attributes = {}) =>
-  items.map((item) => h(selector, attributes, item));
+const cell = (tag, heading, content, scope) => h(tag, { scope, "data-heading": heading }, content);
 
-export const tableHead = (headings) => h("thead", h("tr", each("th", headings, { scope: "col" })));
+export const tableHead = (headings) =>
+  h(
+    "thead",
+    h(
+      "tr",
+      headings.map((text) => cell("th", text, text, "col")),
+    ),
+  );
 
 export const checkbox = (text, input) => h("label.check", input, text);
 
@@ -52,27 +59,30 @@ export function labelled(text, control, hint) {
 /** A row of radio buttons that looks like tabs. */
 export function switcher(legend, pairs, initial, onchange) {
   const name = newId();
-  const radios = pairs.map(([value]) =>
-    h("input", { type: "radio", name, value, checked: value === initial }),
-  );
-  const value = () => radios.find((radio) => radio.checked).value;
-  const element = h(
-    "div.switcher",
-    { role: "radiogroup", "aria-label": legend, onchange: () => onchange(value()) },
-    pairs.map(([, text], index) => h("label", radios[index], h("span", text))),
-  );
-  function set(wanted) {
-    radios.find((radio) => radio.value === wanted).checked = true;
-    onchange(wanted);
+  function choice([value, text]) {
+    const attributes = { type: "radio", name, value, checked: value === initial };
+    return h(
+      "label",
+      h("input", { ...attributes, "data-place": `${legend}: ${value}` }),
+      h("span", text),
+    );
   }
-  return { element, value, set };
+  return h(
+    "div.switcher",
+    { role: "radiogroup", "aria-label": legend, onchange: ({ target }) => onchange(target.value) },
+    pairs.map(choice),
+  );
 }
 
-/** The first cell of each row is its heading. Wide tables scroll, by keyboard too. */
+/** What is too wide scrolls, by keyboard too. */
+export const scrolling = (caption, content) =>
+  h("div.scroll", { tabindex: 0, role: "group", "aria-label": caption }, content);
+
+/** The first cell of each row is its heading. The others know their column's, for the style sheet. */
 export function table(caption, headings, rows, look = "") {
-  const row = ([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), each("td", rest));
-  const content = h(`table${look}`, tableHead(headings), h("tbody", rows.map(row)));
-  return h("div.scroll", { tabindex: 0, role: "group", "aria-label": caption }, content);
+  const datum = (content, at) => cell("td", headings[at + 1], content);
+  const row = ([first, ...rest]) => h("tr", h("th", { scope: "row" }, first), rest.map(datum));
+  return scrolling(caption, h(`table${look}`, tableHead(headings), h("tbody", rows.map(row))));
 }
 
 /** A closed section whose content is only made once it is opened. */
@@ -87,27 +97,45 @@ export const card = (title, ...content) => h("section.card", h("h2", title), con
 export const notice = (tone, ...content) =>
   h(`div.notice.${tone}`, { role: tone === "bad" ? "alert" : "status" }, content);
 
-export const bullets = (texts) => h("ul.bullets.hint", each("li", texts));
+export const bullets = (texts) =>
+  h(
+    "ul.bullets.hint",
+    texts.map((text) => h("li", text)),
+  );
 
-/** Bad input, with the control in which to put it right. */
+/** Bad input. The control in which to put it right has that `field` as its `data-place`. */
 export class InputError extends Error {
-  constructor(message, control) {
+  constructor(message, field) {
     super(message);
-    this.control = control;
+    this.field = field;
   }
+}
+
+/** The control at a place such as `options.true_range.0`, or at the nearest one around it. */
+export function controlAt(place) {
+  const control = place && document.querySelector(`[data-place="${CSS.escape(place)}"]`);
+  return control ?? (place?.includes(".") ? controlAt(place.replace(/\.[^.]*$/, "")) : null);
 }
 
 export function showError(place, error) {
   if (error.name === "AbortError") return;
   const message = Object.assign(notice("bad", error.message), { id: newId() });
   fill(place, message);
-  const { control } = error;
+  const control = controlAt(error.field);
   if (!control) return;
   for (let outer = control; (outer = outer.parentElement?.closest("details"));) outer.open = true;
-  control.setAttribute("aria-invalid", "true");
-  control.setAttribute("aria-errormessage", message.id);
-  control.addEventListener("input", () => control.removeAttribute("aria-invalid"), { once: true });
+  if (control.matches("input, select, textarea")) {
+    control.setAttribute("aria-invalid", "true");
+    control.setAttribute("aria-errormessage", message.id);
+  }
   control.focus();
+}
+
+export function clearError(place) {
+  for (const { id } of place.children) {
+    document.querySelector(`[aria-errormessage="${id}"]`)?.removeAttribute("aria-invalid");
+  }
+  fill(place);
 }
 
 /** A handler that ignores clicks while it works, and shows in `place` why it failed. */
@@ -118,7 +146,7 @@ export function action(place, work) {
     if (busy) return;
     const source = event.submitter ?? event.currentTarget;
     busy = source.ariaBusy = true;
-    fill(place);
+    clearError(place);
     try {
       await work();
     } catch (error) {
@@ -130,3 +158,29 @@ export function action(place, work) {
 }
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
+/** A dialog that is gone once it is closed. `content` is given the function that closes it. */
+export function openDialog(title, content, onclose = () => {}) {
+  const dialog = h("dialog.card", { "aria-label": title }, h("h2", title));
+  dialog.append(...content((answer) => dialog.close(answer)));
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    onclose(dialog.returnValue);
+  });
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+/** Whether the user goes on with what cannot be undone. */
+export function confirmed(question, yes, no) {
+  const buttons = (close) => [
+    h(
+      "div.row",
+      button(no, () => close()),
+      button(yes, () => close("yes"), ".danger"),
+    ),
+  ];
+  return new Promise((resolve) =>
+    openDialog(question, buttons, (answer) => resolve(answer === "yes")),
+  );
+}

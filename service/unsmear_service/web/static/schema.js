@@ -3,9 +3,14 @@
 import { PLURALS, call } from "./api.js";
 
 let spec;
+let loading;
 
 export async function loadSchema() {
-  spec ??= await call("openapi.json");
+  loading ??= call("openapi.json");
+  spec = await loading.catch((error) => {
+    loading = null;
+    throw error;
+  });
 }
 
 const resolved = (node) => (node.$ref ? spec.components.schemas[node.$ref.split("/").pop()] : node);
@@ -18,19 +23,25 @@ export function alternatives(node) {
 
 const body = (path, mediaType) => spec.paths[path].post.requestBody.content[mediaType].schema;
 
-export function methods() {
-  return alternatives(body("/v1/jobs", "application/json")).map(({ description, properties }) => ({
+/** Those of `jobs`, or of `batches`. */
+export function methods(resource = "jobs") {
+  const requests = alternatives(body(`/v1/${resource}`, "application/json"));
+  return requests.map(({ description, properties }) => ({
     name: properties.method.const,
     description,
-    unfolds: "measurement" in properties,
+    takes: (input) => input in properties,
     options: resolved(properties.options).properties,
   }));
 }
 
 export function uploadFields(kind) {
-  const { file, ...fields } = body(`/v1/${PLURALS[kind]}`, "multipart/form-data").properties;
+  const form = resolved(body(`/v1/${PLURALS[kind]}`, "multipart/form-data"));
+  const { file, ...fields } = form.properties;
   return fields;
 }
+
+export const measurementFields = () =>
+  resolved(body("/v1/measurements", "application/json")).properties;
 
 /** The values that a query parameter may take. */
 export function choices(path, name) {

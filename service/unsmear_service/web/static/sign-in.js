@@ -1,20 +1,27 @@
-import { call, keepKey } from "./api.js";
-import { InputError, action, checkbox, h, labelled, notice } from "./dom.js";
+import { call } from "./api.js";
+import { InputError, action, checkbox, clearError, h, labelled, notice } from "./dom.js";
+import * as session from "./session.js";
+import { sentence } from "./wording.js";
 
-export function signInView({ show, refusal, done }) {
+export function signInView({ show, done }) {
   // With no name, the key could not end up in an address even if the form were ever sent.
-  const input = h("input", { type: "password", autocomplete: "off", required: true });
+  const input = h("input", {
+    type: "password",
+    autocomplete: "off",
+    required: true,
+    "data-place": "key",
+  });
   const stay = h("input", { type: "checkbox" });
-  const messages = h("div", refusal && notice("bad", refusal));
+  const farewell = session.farewell();
+  const messages = h("div", farewell && notice("bad", farewell));
 
   async function signIn() {
     const key = input.value.trim();
-    const unknown = new InputError("This key is unknown or revoked.", input);
-    if (!/^[ -~]+$/.test(key)) throw unknown;
+    if (!/^[ -~]+$/.test(key)) throw new InputError("The key is unknown.", "key");
     await call("v1/me", { key }).catch((error) => {
-      throw error.status === 401 ? unknown : error;
+      throw error.status === 401 ? new InputError(sentence(error.message), "key") : error;
     });
-    keepKey(key, stay.checked);
+    session.signIn(key, stay.checked);
     await done();
   }
 
@@ -23,7 +30,7 @@ export function signInView({ show, refusal, done }) {
     "Sign in",
     h(
       "form.card.sign-in",
-      { onsubmit: action(messages, signIn) },
+      { onsubmit: action(messages, signIn), oninput: () => clearError(messages) },
       h("h1", "Sign in"),
       h("p.muted", "Recover the true spectrum, and its dose, from what your detector measured."),
       labelled("API key", input, hint),

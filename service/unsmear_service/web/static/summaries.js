@@ -1,84 +1,157 @@
 // An upload as the server understood it, so that a misreading is seen before a job runs on it.
 
-import { bullets, button, h, table } from "./dom.js";
-import { exact, largest, moment, percent, sum } from "./numbers.js";
-import { spaced, titled } from "./wording.js";
+import { bullets, h, table } from "./dom.js";
+import { brief, exact, largest, moment, percent, smallest, sum } from "./numbers.js";
+import { counted, spaced, titled } from "./wording.js";
 
 export const FEW_CHANNELS = 40;
+const MOST_NOTES = 100;
 const QUANTITIES = ["counts", "net_counts", "rates"];
 
-const brief = (value) => Number(value.toPrecision(3));
 const span = (low, high, unit) => `${brief(low)} to ${brief(high)} ${unit ?? ""}`.trim();
 const extent = (edges, unit) => (edges ? `, ${span(edges[0], edges.at(-1), unit)}` : "");
-const quantityOf = (reading) => QUANTITIES.find((name) => reading[name] != null);
 const flat = (values) => (typeof values === "number" ? [values] : Object.values(values));
-const facts = (...texts) => h("p", texts.filter(Boolean).join(" · "));
 
-export const uploadName = ({ id, name, created_at: created }) =>
-  created ? `${name ?? id} (${moment(created)})` : id;
-
-/** `answer`, where there is one, reads the files again with more form fields. */
-export function summaryOf(kind, stored, answer) {
-  const describe = { detector, simulation, measurement, spectrum }[kind];
-  const notes = stored.notes?.map((note) => note.message) ?? [];
-  return h("div.summary", describe(stored, answer), notes.length > 0 && bullets(notes));
+function between(values, text = exact) {
+  const [low, high] = [smallest(flat(values)), largest(flat(values))];
+  return low === high ? text(low) : `${text(low)} to ${text(high)}`;
 }
 
-function detector(stored, answer) {
-  const { particle, channels, response_unit: unit, response_uncertainty: uncertainty } = stored;
-  const givesDose = particle === "neutron" && stored.energy_unit && unit === "cm2";
-  const mayGiveDose = (particle ?? "neutron") === "neutron" && (unit ?? "cm2") === "cm2";
-  const declare = () => answer({ particle: "neutron", response_unit: "cm2" });
-  return [
-    facts(
-      `${exact(stored.n_channels)} channels${extent(stored.channel_edges, stored.channel_unit)}`,
-      `${exact(stored.n_bins)} bins${extent(stored.edges, stored.energy_unit)}`,
-      particle,
-      unit?.replace("cm2", "cm²"),
-      typeof uncertainty === "number" && `±${percent(uncertainty, 1)}`,
-    ),
-    channels?.length <= FEW_CHANNELS && h("p.hint", channels.join(", ")),
-    stored.built_in && h("p.hint", "This describes that laboratory’s own counter, not yours."),
-    !givesDose &&
-      h("p.hint", "No dose: that needs a neutron response in cm², with an energy unit."),
-    !givesDose && mayGiveDose && answer && button("It is for neutrons, in cm²", declare, ".small"),
-  ];
+export const quantityOf = (reading) => QUANTITIES.find((name) => reading?.[name] != null);
+
+export const isUntimed = (reading) =>
+  ["live_time", "rates", "monitor"].every((name) => reading[name] == null);
+
+export function uploadName({ id, kind, name, created_at: created, built_in: isBuiltIn }) {
+  if (isBuiltIn) return id;
+  return (name ?? `Unnamed ${kind}`) + (created ? ` (${moment(created)})` : "");
 }
 
-function events({ dimensions, minimum, maximum }) {
-  return dimensions > 1 ? `in ${dimensions} dimensions` : `from ${span(minimum[0], maximum[0])}`;
+/** What there is to say of an object in one line. */
+export const factsOf = (kind, stored) => FACTS[kind](stored).filter(Boolean).join(" · ");
+
+export function summaryOf(kind, stored) {
+  const noted = (stored.positions ?? [stored]).flatMap((each) => each.notes ?? []);
+  const notes = [...new Set(noted.map((note) => note.message))].slice(0, MOST_NOTES);
+  return h(
+    "div.summary",
+    h("p", factsOf(kind, stored)),
+    DETAILS[kind]?.(stored),
+    notes.length > 0 && bullets(notes),
+  );
 }
 
-function simulation(stored) {
-  return facts(
+const events = ({ dimensions, minimum, maximum }) =>
+  dimensions > 1 ? `in ${dimensions} dimensions` : `from ${span(minimum[0], maximum[0])}`;
+
+const seconds = ({ live_time: time }) => (time == null ? "" : ` in ${between(time)} s`);
+
+function exposure(reading) {
+  const quantity = quantityOf(reading);
+  if (reading.events) return `${exact(reading.events.length)} events${seconds(reading)}`;
+  if (!quantity) return `${exact(reading.n_events)} events ${events(reading)}${seconds(reading)}`;
+  const total = exact(sum(flat(reading[quantity])));
+  return quantity === "rates"
+    ? `${total} per s in all`
+    : `${total} ${spaced(quantity)}${seconds(reading)}`;
+}
+
+const FACTS = {
+  detector: (stored) => [
+    `${exact(stored.n_channels)} channels${extent(stored.channel_edges, stored.channel_unit)}`,
+    `${exact(stored.n_bins)} bins${extent(stored.edges, stored.energy_unit)}`,
+    stored.particle,
+    stored.response_unit?.replace("cm2", "cm²"),
+    stored.response_uncertainty != null &&
+      `±${between(stored.response_uncertainty, (x) => percent(x, 1))}`,
+    flat(stored.calibration_factor ?? 1).some((factor) => factor !== 1) &&
+      `calibration factor ${between(stored.calibration_factor, (x) => brief(x, 4))}`,
+  ],
+  simulation: (stored) => [
     `${exact(stored.n_events)} simulated events`,
     `true values ${events(stored.truth)}`,
     `${exact(stored.n_lost)} lost`,
     `${exact(stored.n_fakes)} fakes`,
     stored.weighted && "weighted",
-  );
-}
-
-function spectrum({ values, edges, energy_unit: unit, per }) {
-  return facts(`${exact(values.length)} bins${extent(edges, unit)}`, `values per ${per}`);
-}
-
-function measurement(stored) {
-  const quantity = quantityOf(stored);
-  if (!quantity) return facts(`${exact(stored.n_events)} events ${events(stored)}`);
-  const values = flat(stored[quantity]);
-  const { live_time: seconds, dead_time_fraction: dead, background } = stored;
-  return [
-    facts(
-      `${exact(values.length)} channels${extent(stored.channel_edges, stored.channel_unit)}`,
-      `${spaced(quantity)} sum to ${exact(sum(values))}`,
-      typeof seconds === "number" && `${exact(seconds)} s live`,
-      seconds == null && quantity !== "rates" && "no live time",
+  ],
+  spectrum: ({ values, edges, energy_unit: unit, per, uncertainty }) =>
+    values
+      ? [
+          `${exact(values.length)} bins${extent(edges, unit)}`,
+          `values per ${per}`,
+          uncertainty != null && `±${between(uncertainty, percent)}`,
+        ]
+      : ["A reference field of ISO 8529"],
+  measurement(stored) {
+    const { dead_time_fraction: dead, background, backgrounds, repeats } = stored;
+    const values = stored[quantityOf(stored)];
+    return [
+      values != null &&
+        counted(flat(values).length, "channel") + extent(stored.channel_edges, stored.channel_unit),
+      exposure(stored),
+      repeats && counted(repeats.length, "repeat"),
       dead != null && `dead time up to ${percent(largest(flat(dead)), 1)}`,
-      background && "with a background",
-    ),
-    values.length <= FEW_CHANNELS && !stored.channel_edges && readings(stored, quantity),
-  ];
+      background && `background of ${exposure(background)}`,
+      backgrounds && `backgrounds: ${Object.keys(backgrounds).join(", ")}`,
+      !background && !backgrounds && stored.counts != null && "no background",
+    ];
+  },
+  survey({ positions }) {
+    const times = positions.flatMap(({ live_time: time }) => flat(time ?? []));
+    const backgrounds = positions.filter((each) => each.background || each.backgrounds).length;
+    return [
+      counted(positions.length, "position"),
+      times.length > 0 && `live time ${between(times)} s`,
+      backgrounds ? `${backgrounds} with a background` : "no background",
+    ];
+  },
+  curves: ({ weighting_curves: curves }) => Object.keys(curves),
+};
+
+const DETAILS = {
+  detector: ({
+    particle,
+    channels,
+    energy_unit: energy,
+    response_unit: unit,
+    built_in: isBuiltIn,
+  }) => [
+    channels?.length <= FEW_CHANNELS && h("p.hint", channels.join(", ")),
+    isBuiltIn && h("p.hint", "This describes that laboratory’s own counter, not yours."),
+    !(particle && energy && unit === "cm2") &&
+      h("p.hint", "No dose: that needs the particle, an energy unit and a response in cm²."),
+  ],
+  measurement(stored) {
+    const quantity = quantityOf(stored);
+    const isShort = quantity && flat(stored[quantity]).length <= FEW_CHANNELS;
+    return isShort && !stored.channel_edges && readings(stored, quantity);
+  },
+  survey({ positions }) {
+    const row = ({ name, labels, error, ...reading }) => [
+      [
+        name,
+        h(
+          "p.hint",
+          Object.values(labels ?? {})
+            .filter((text) => text !== name)
+            .join(" · "),
+        ),
+      ],
+      error
+        ? h("span.toned.bad", error)
+        : [factsOf("measurement", reading), h("p.hint", byChannel(reading))],
+    ];
+    return table("Positions", ["Position", "Readings"], positions.map(row), ".positions");
+  },
+};
+
+function byChannel(reading) {
+  const values = reading[quantityOf(reading)];
+  const named = values?.constructor === Object ? Object.entries(values) : [];
+  return named
+    .slice(0, FEW_CHANNELS)
+    .map(([name, value]) => `${name}:\u00a0${exact(value)}`)
+    .join(", ");
 }
 
 function readings(stored, quantity) {
@@ -88,6 +161,7 @@ function readings(stored, quantity) {
     ["Uncertainty", stored.uncertainties],
     ["Live time (s)", stored.live_time],
     ["Monitor", stored.monitor],
+    ["Correction", stored.corrections],
     ["Background", background?.[quantityOf(background)]],
     ["Its time (s)", background?.live_time],
   ].filter(([, values]) => values != null);
@@ -99,5 +173,10 @@ function readings(stored, quantity) {
     channel,
     ...columns.map(([, values]) => cell(values, channel)),
   ]);
-  return table("Readings", ["Channel", ...columns.map(([title]) => title)], rows, ".figures");
+  return table(
+    "Readings as understood",
+    ["Channel", ...columns.map(([title]) => title)],
+    rows,
+    ".figures",
+  );
 }

@@ -8,9 +8,12 @@ export const methodName = (method) => names.methods[method];
 
 export const spaced = (name) => name.replaceAll("_", " ");
 
-export const titled = (name) => spaced(name).replace(/^./, (letter) => letter.toUpperCase());
+const capitalised = (text) => text.replace(/^./, (letter) => letter.toUpperCase());
+
+export const titled = (name) => capitalised(spaced(name));
+
+export const sentence = (text) => capitalised(text).replace(/[^.?!…]$/, "$&.");
+
+export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export const hasEnded = (job) => !["queued", "running"].includes(job.status);
-
-export const jobName = (job) =>
-  Object.values(job.labels).filter(Boolean).slice(0, 2).join(" · ") || job.id;

@@ -1,21 +1,26 @@
-// Choosing or dropping files, or a whole folder.
+// Choosing or dropping files, or a whole folder. Each comes as `{file, path}`.
 
-import { button, h } from "./dom.js";
+import { button, h } from "../dom.js";
 
 const isVisible = ({ name }) => !name.startsWith(".");
-const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
-const tidied = (files) => [...files].filter(isVisible).sort(byName);
+const byPath = (a, b) => a.path.localeCompare(b.path, "en", { numeric: true });
+const tidied = (found) => found.filter(({ file }) => isVisible(file)).sort(byPath);
+const withPath = (file) => ({ file, path: file.webkitRelativePath || file.name });
 
 export function fileButton(text, onfiles, attributes = {}) {
   const input = h("input", { type: "file", multiple: true, hidden: true, ...attributes });
   input.addEventListener("change", () => {
-    if (input.files.length) onfiles(tidied(input.files));
+    if (input.files.length) onfiles(tidied([...input.files].map(withPath)));
     input.value = ""; // Or the same file, once corrected, could not be chosen again.
   });
   return [button(text, () => input.click(), ".small"), input];
 }
 
-export function dropZone(prompt, onfiles) {
+export const folderButton = (text, onfiles) => fileButton(text, onfiles, { webkitdirectory: true });
+
+export function dropZone(prompt, place, onfiles) {
+  const chooser = fileButton("Choose files", onfiles);
+  chooser[0].dataset.place = place;
   const zone = h(
     "div.drop",
     {
@@ -27,24 +32,23 @@ export function dropZone(prompt, onfiles) {
         const found = await Promise.all(
           items.map((item) => {
             const entry = item.webkitGetAsEntry();
-            return entry?.isDirectory ? filesIn(entry) : item.getAsFile();
+            return entry?.isDirectory ? filesIn(entry) : withPath(item.getAsFile());
           }),
         );
         if (items.length) onfiles(tidied(found.flat(Infinity)));
       },
     },
     h("p", prompt),
-    h(
-      "div.row",
-      fileButton("Choose files", onfiles),
-      fileButton("Choose a folder", onfiles, { webkitdirectory: true }),
-    ),
+    h("div.row", chooser, folderButton("Choose a folder", onfiles)),
   );
   return zone;
 }
 
 async function filesIn(entry) {
-  if (entry.isFile) return new Promise((resolve, reject) => entry.file(resolve, reject));
+  if (entry.isFile) {
+    const file = await new Promise((resolve, reject) => entry.file(resolve, reject));
+    return { file, path: entry.fullPath.slice(1) };
+  }
   const reader = entry.createReader();
   const next = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
   const entries = [];

@@ -1,7 +1,7 @@
 // Two results over each other.
 
-import { call, jobPath } from "./api.js";
-import { h } from "./dom.js";
+import { call, jobPath } from "../api.js";
+import { h } from "../dom.js";
 import { presentationView } from "./result.js";
 
 export async function compareView({ show, signal }, ids) {
@@ -12,5 +12,5 @@ export async function compareView({ show, signal }, ids) {
     h("p", h("a", { href: `#/jobs/${ids[at]}` }, name), " ", h("span.hint", origin)),
   );
   const title = h("div.title", h("h1", "Overlay"), h("div", links));
-  show("Overlay", title, presentationView(overlay, signal));
+  show("Overlay", title, presentationView(overlay));
 }

@@ -1,26 +1,35 @@
 // A presentation, as the server made it. Nothing here knows what a result holds.
 
-import { PLOTS } from "./charts.js";
-import { action, button, card, disclosure, fill, h, notice, table } from "./dom.js";
+import { action, button, card, disclosure, fill, h, notice, table } from "../dom.js";
+import { PLOTS } from "../plots/blocks.js";
 
 // These come first on a screen. All others keep the report's order.
-const LEADING_SECTIONS = ["spectrum", "fit", "detector", "assumptions"];
+const LEADING_SECTIONS = [
+  "spectrum",
+  "fit",
+  "detector",
+  "positions",
+  "trouble",
+  "overview",
+  "spectra",
+  "assumptions",
+];
+
+// On a narrow screen, a wide table of up to so many rows has each name above its figures.
+const MOST_STACKED = 50;
 
 const Note = ({ text, tone }) => (tone ? notice(tone, text) : h("p.hint", text));
 
 function Table({ title, headings, rows, note, style }) {
   function cell(text) {
-    if (style === "percentages") {
-      const bar = h("span.share", text);
-      bar.style.setProperty("--share", text);
-      return bar;
-    }
     const [first, ...others] = text.split("\n");
     return [first, others.map((line) => h("p.hint", line))];
   }
   const cells = rows.map(([name, ...figures]) => [name, ...figures.map(cell)]);
+  const isWide = headings.length > 3 && rows.length <= MOST_STACKED;
   return [
-    rows.length > 0 && table(title, headings, cells, `.figures.${style}`),
+    rows.length > 0 &&
+      table(title, headings, cells, `.figures.${style}${isWide ? ".stacking" : ""}`),
     note && h("p.hint", note),
   ];
 }
@@ -33,16 +42,16 @@ function Facts({ title, rows, style }) {
 const BLOCKS = { Note, Table, Facts, ...PLOTS };
 
 /** `loadInFull` takes a section's name, and gives the presentation with all of that section. */
-export function presentationView({ banners, key_figures: figures, sections }, signal, loadInFull) {
+export function presentationView({ banners, key_figures: figures, sections }, loadInFull) {
   function content(block, name, index) {
     const [place, messages] = [h("div.stack"), h("div")];
     const load = action(messages, async () => {
       const whole = (await loadInFull(name)).sections[name].blocks[index];
       place.replaceWith(content(whole, name, index));
     });
-    const offer = block.excerpt && h("div", button(block.excerpt, load, ".small"));
+    const offer = block.excerpt && loadInFull && h("div", button(block.excerpt, load, ".small"));
     place.classList.toggle("plotted", block.kind in PLOTS);
-    return fill(place, BLOCKS[block.kind](block, signal), offer, messages);
+    return fill(place, BLOCKS[block.kind](block, sections[name].title), offer, messages);
   }
   function section(name) {
     const blocks = sections[name].blocks.map((block, index) => {
@@ -54,7 +63,7 @@ export function presentationView({ banners, key_figures: figures, sections }, si
     return element;
   }
   const names = new Set([...LEADING_SECTIONS, ...Object.keys(sections)]);
-  const tiles = figures.map((figure) => tile(figure, banners[0].tone));
+  const tiles = figures.map((figure) => tile(figure, banners[0]?.tone ?? "good"));
   return [
     banners.map(banner),
     tiles.length > 0 && h("dl.tiles", tiles),

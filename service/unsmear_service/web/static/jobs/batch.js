@@ -1,0 +1,70 @@
+// A survey, or any other batch: its progress, and then its summary.
+
+import { batchPath, call } from "../api.js";
+import { card, h, link } from "../dom.js";
+import { moment } from "../numbers.js";
+import { choices, loadSchema } from "../schema.js";
+import { counted, hasEnded } from "../wording.js";
+import { badge, batchName, deleteButton, downloads, whenEnded } from "./parts.js";
+import { presentationView } from "./result.js";
+
+function progressOf({ status, items }) {
+  const done = items.filter(hasEnded).length;
+  return (
+    status !== "ended" && {
+      stage: `${done} of ${items.length} done`,
+      fraction: done / items.length,
+    }
+  );
+}
+
+export async function batchView(context, id) {
+  const { show, signal } = context;
+  const path = batchPath(id);
+  const showWith = (batch, ...content) => show(batchName(batch), heading(batch, context), content);
+  const [batch] = await Promise.all([
+    whenEnded(context, { path, progressOf, showWith }),
+    loadSchema(),
+  ]);
+  const summary = await call(`${path}/summary?format=json`, { signal });
+  showWith(batch, presentationView(summary), members(batch));
+}
+
+function heading(batch, { mayWrite }) {
+  const messages = h("div");
+  const path = batchPath(batch.id);
+  const isEnded = batch.status === "ended";
+  const formats = isEnded
+    ? choices("/v1/batches/{id}/summary", "format").filter((name) => name !== "json")
+    : [];
+  return h(
+    "div.stack.tight",
+    h(
+      "div.title",
+      h("h1", batchName(batch)),
+      downloads(`${path}/summary`, "survey", formats, messages),
+    ),
+    h(
+      "div.title",
+      h("p.hint", `${counted(batch.items.length, "job")} · ${moment(batch.created_at)}`),
+      h(
+        "div.row",
+        mayWrite && link("Edit and run again", `#/?batch=${batch.id}`),
+        mayWrite &&
+          isEnded &&
+          deleteButton(path, "Delete this survey and all its results?", messages),
+      ),
+    ),
+    messages,
+  );
+}
+
+function members({ items }) {
+  const member = (job) =>
+    h(
+      "li",
+      h("a", { href: `#/jobs/${job.job_id}` }, job.name ?? `Position ${job.index + 1}`),
+      badge(job),
+    );
+  return card("Each position’s own result", h("ul.members", items.map(member)));
+}
