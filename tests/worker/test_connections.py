@@ -21,8 +21,7 @@ from tests.service.calls import (
     split_job,
 )
 from tests.worker.rigs import FULL, PgBouncer
-from unsmear_worker import database as database_module
-from unsmear_worker.database import connect
+from unsmear_worker.database import connect, postgresql
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.migrations import migrate
 from unsmear_worker.settings import Settings
@@ -98,7 +97,7 @@ def test_a_server_that_admits_no_connection_is_not_ready_though_an_old_one_works
 
 
 def test_a_pooler_with_no_session_left_gives_an_error_and_no_hang(postgres, tmp_path, monkeypatch):
-    monkeypatch.setattr(database_module, "_SESSION_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(postgresql, "_SESSION_WAIT_SECONDS", 0.5)
     with (
         PgBouncer(tmp_path, postgres, default_pool_size=1) as pooler,
         psycopg.connect(pooler.url()) as other,

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from unsmear_service.accounts import NewProject, create_project
-from unsmear_worker import database as database_module
 from unsmear_worker import jobs, retention, schema
+from unsmear_worker.database import connect, sqlite
 from unsmear_worker.input_store import PackedRequest
 from unsmear_worker.migrations import migrate
 from unsmear_worker.retention import Retention
@@ -26,9 +26,9 @@ def world(tmp_path, monkeypatch):
         time=lambda: time.time() + world.passed + world.error,
         monotonic=lambda: time.monotonic() + world.passed,
     )
-    for module in (database_module, retention):
+    for module in (sqlite, retention):
         monkeypatch.setattr(module, "time", clocks)
-    with closing(database_module.connect(Settings(data_dir=tmp_path), create=True)) as database:
+    with closing(connect(Settings(data_dir=tmp_path), create=True)) as database:
         migrate(database)
         create_project(database, NewProject(name="a"))
         job = jobs.NewJob("mlem-bs", {}, None, PackedRequest(b"", {}), 1, Lane.SHORT)
