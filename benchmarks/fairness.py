@@ -22,8 +22,8 @@ import httpx
 import numpy as np
 import orjson
 
-from benchmarks.cases import large_case, sphere_readings
-from benchmarks.timing import post, run_job, shown
+from benchmarks.cases import default_job, large_case, sphere_readings
+from benchmarks.timing import post, run_job, shown, store
 from tests.servers import Postgres, Redis, Server, wait_until
 from tests.service import calls
 from unsmear.methods.registry import parse_request
@@ -48,8 +48,7 @@ def _burdens(server: Server, http: httpx.Client) -> Iterator[tuple[str, Burden]]
         ).raise_for_status()
 
     def spectrometer(detector: Any, counts: Any) -> Callable[[], object]:
-        stored = post(http, "/v1/detectors", detector.model_dump(exclude_none=True))["id"]
-        job = {"method": "mlem-bs", "detector": stored, "measurement": {"counts": counts}}
+        job = default_job(store(http, detector), counts)
         return posting(lambda: job)
 
     def misjudged() -> None:

@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
@@ -18,7 +18,7 @@ import httpx
 import numpy as np
 from sqlalchemy import insert
 
-from benchmarks.timing import run_job, shown
+from benchmarks.timing import Rows, run_job, seconds_once, shown
 from tests.servers import Postgres, Redis, Server, wait_until
 from tests.service import calls
 from unsmear_worker import jobs, schema
@@ -29,7 +29,6 @@ from unsmear_worker.locked_project import lock_project
 from unsmear_worker.scheduling import Lane
 from unsmear_worker.seats import Seats
 
-Rows = Iterator[tuple[str, str]]
 STORED = (100, 100_000)
 PAGE = 50  # Both stores can fill it.
 LISTS: dict[str, dict[str, Any]] = {
@@ -44,15 +43,9 @@ LISTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
 def _sphere_jobs(http: httpx.Client) -> str:
     requests = [calls.sphere_job({"random_state": seed}) for seed in range(100)]
-    times = [_seconds(partial(run_job, http, request)) for request in requests]
+    times = [seconds_once(run_job, http, request) for request in requests]
     return ", ".join(map(shown, np.quantile(times, [0.5, 0.95])))
 
 
@@ -145,7 +138,10 @@ def _stored_jobs(make: Callable[..., Server]) -> Rows:
             _store_ended_jobs(database, count)
 
         def gets(path: str, **query: Any) -> list[Callable[[], float]]:
-            return [partial(_seconds, partial(calls.read, s.http, path, **query)) for s in servers]
+            read = partial(calls.read, path=path, **query)
+            return [
+                partial(seconds_once, partial(calls.read, s.http, path, **query)) for s in servers
+            ]
 
         timers = {"Polling": gets("/v1/jobs/job_50")}
         timers |= {title: gets("/v1/jobs", limit=PAGE, **query) for title, query in LISTS.items()}

@@ -1,6 +1,5 @@
 """The published recipes beside bssunfold and SLSQP, through the library and through HTTP."""
 
-import time
 from typing import Any
 
 import httpx
@@ -9,16 +8,21 @@ import numpy as np
 import unsmear
 from benchmarks import entropy
 from benchmarks.cases import Case, large_case, sphere_case
-from benchmarks.timing import Peer, median_seconds, post, run_job, shown
+from benchmarks.timing import Peer, median_seconds, run_job, seconds_once, shown, store
+from tests.servers import Server
 from unsmear.inputs.sphere_sets import SPHERE_SETS
 from unsmear.methods.mlem.solver import LinearModel
 from unsmear.methods.registry import parse_request, plan
+from validation.entropy_paper import REPLICATES
 
 # bssunfold gives each candidate of its scan 400 iterations at most, so both sides get as many.
 SCAN = {"auto_params": True, "max_iterations": 400, "n_basis": None}
+# The alternatives repeat the same work for each replicate, so they are timed on one in so many.
+_SHARE = 10
 
 
-def print_table(http: httpx.Client, seed: int) -> None:
+def print_table(server: Server, seed: int) -> None:
+    http = server.http
     print(f"\nInput set {seed}\n")
     print("| Work | Peer | Library | Through HTTP | Iterations: peer, ours | Share of peak |")
     print("| --- | --- | --- | --- | --- | --- |")
@@ -27,13 +31,12 @@ def print_table(http: httpx.Client, seed: int) -> None:
             ("10 spheres × 60 bins", sphere_case(seed), 1000),
             ("2,048 channels × 1,000 bins, 200 splines", large_case(seed), 200),
         ):
-            fields = case.detector.model_dump(exclude_none=True)
-            stored = post(http, "/v1/detectors", fields)["id"]
+            stored = store(http, case.detector)
             bootstrap = {"bootstrap_ci": True, "n_bootstrap": replicates, "random_state": seed}
             for work, options, repeats in (
                 (f"{title}, 1,000 iterations", {}, 9),
                 ("The same, `auto_params`", SCAN, 5),
-                (f"The same, {replicates:,} replicates", bootstrap, 1),
+                (f"The same, {replicates:,} replicates", bootstrap, 3),
             ):
                 options = case.options | {"bootstrap_ci": False} | options
                 print(
@@ -41,14 +44,13 @@ def print_table(http: httpx.Client, seed: int) -> None:
                     flush=True,
                 )
     scan = entropy.scan_case(seed)
-    began = time.perf_counter()
-    entropy.slsqp_scan(scan)
-    theirs = time.perf_counter() - began
+    theirs = _SHARE * seconds_once(entropy.slsqp_scan, scan, REPLICATES // _SHARE)
     cells = _cells(theirs, *_ours(http, scan.request, scan.request))
     print(f"| Entropy scan, 500 × 40, against an SLSQP loop | {cells} | | |", flush=True)
 
 
-def print_sets(http: httpx.Client, seed: int) -> None:
+def print_sets(server: Server, seed: int) -> None:
+    http = server.http
     print(f"\nThe published recipe with 1,000 replicates, input set {seed}\n")
     print("| Sphere set | Peer | Library | Through HTTP | Iterations: peer, ours | |")
     print("| --- | --- | --- | --- | --- | --- |")
@@ -56,14 +58,17 @@ def print_sets(http: httpx.Client, seed: int) -> None:
     with Peer() as peer:
         for name in SPHERE_SETS:
             case = sphere_case(seed, name)
-            cells = _mlem_cells(peer, http, case, name, case.options | bootstrap, 1)
+            cells = _mlem_cells(peer, http, case, name, case.options | bootstrap, 3)
             print(f"| `{name}` | {cells} |", flush=True)
 
 
 def _mlem_cells(
     peer: Peer, http: httpx.Client, case: Case, stored: str, options: dict[str, Any], repeats: int
 ) -> str:
-    theirs, their_iterations = peer.time(case, options, repeats)
+    theirs, their_iterations = peer.time(case, options | {"bootstrap_ci": False}, repeats)
+    if options["bootstrap_ci"]:
+        fewer = options | {"n_bootstrap": options["n_bootstrap"] // _SHARE}
+        theirs += _SHARE * (peer.time(case, fewer, 1)[0] - theirs)
     if not options.get("auto_params"):
         # The peer runs to its last iteration on these inputs; ours must not stop sooner.
         options = options | {"ks_patience": None}

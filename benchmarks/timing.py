@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import venv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,9 +15,19 @@ import numpy as np
 import orjson
 
 from benchmarks.cases import Case
+from tests.servers import Server
+from unsmear import Detector
 
+Rows = Iterator[tuple[str, str]]
+"""Of a table: what was done, and what was measured."""
 PEER = "bssunfold==0.31.0"
 _PEER_HOME = Path(__file__).parent / ".peer"
+
+
+def seconds_once(work: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began
 
 
 def seconds_of(work: Callable[[], object], budget: float = 2.0) -> list[float]:
@@ -25,9 +35,7 @@ def seconds_of(work: Callable[[], object], budget: float = 2.0) -> list[float]:
     work()
     found: list[float] = []
     while len(found) < 3 or (sum(found) < budget and len(found) < 300):
-        began = time.perf_counter()
-        work()
-        found.append(time.perf_counter() - began)
+        found.append(seconds_once(work))
     return found
 
 
@@ -42,10 +50,24 @@ def shown(seconds: float) -> str:
 def post(http: httpx.Client, path: str, body: dict[str, Any]) -> dict[str, Any]:
     """From the arrays to the parsed answer, as a caller would experience it."""
     content = orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
-    headers = {"Prefer": "wait=120", "Content-Type": "application/json"}
+    headers = {"Prefer": "wait=300", "Content-Type": "application/json"}
     return orjson.loads(
-        http.post(path, content=content, headers=headers).raise_for_status().content
+        http.post(path, content=content, headers=headers, timeout=310).raise_for_status().content
     )
+
+
+def store(http: httpx.Client, detector: Detector) -> str:
+    return post(http, "/v1/detectors", detector.model_dump(exclude_none=True))["id"]
+
+
+def stored_bytes(server: Server) -> int:
+    """What an embedded server's records take in its file, with their indexes and unused ends."""
+    with server.database() as database, database.read() as connection:
+        pages, free, size = (
+            connection.exec_driver_sql(f"PRAGMA {name}").scalar_one()
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+    return (pages - free) * size
 
 
 def run_job(http: httpx.Client, request: dict[str, Any]) -> dict[str, Any]:
