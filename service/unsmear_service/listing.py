@@ -24,12 +24,13 @@ _Label = Annotated[
 ]
 _FEW = 500
 _SEARCHED_FOR_A_PAGE = 50_000  # No index finds a part of a text.
-SMALL_RESULT_BYTES = 2**19
+_SMALL_RESULT_BYTES = 2**19
 _NO_JOB = "this project has no job with that id"
 _PROJECT_JOB = READ.where(jobs.c.project == bindparam("project"))
+_UNPACKED_SIZE = func.coalesce(*jobs.c["result_unpacked_size", "result_size"])
 _JOB_AND_SMALL_RESULT = _PROJECT_JOB.outerjoin(results).with_only_columns(
     *(column for column in jobs.c if column is not jobs.c.figures),
-    case((jobs.c.result_unpacked_size <= SMALL_RESULT_BYTES, results.c.content)).label("result"),
+    case((_UNPACKED_SIZE <= _SMALL_RESULT_BYTES, results.c.content)).label("result"),
 )
 _TABLE_COLUMNS = jobs.c[
     "id",
@@ -80,6 +81,11 @@ class JobFilter(Model):
 
 def find_job(database: Database, project: str, job_id: str) -> JobRow:
     return as_job(database.find(_PROJECT_JOB, _NO_JOB, job=job_id, project=project))
+
+
+def is_small(job: JobRow) -> bool:
+    """Whether the API's own process may write its result out."""
+    return (job["result_unpacked_size"] or job["result_size"]) <= _SMALL_RESULT_BYTES
 
 
 def find_with_result(database: Database, project: str, job_id: str) -> tuple[JobRow, bytes | None]:

@@ -3,6 +3,9 @@
 import json
 import lzma
 import re
+import signal
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -24,6 +27,14 @@ RELEASE = json.loads(lzma.decompress((FIXTURE / "answers.json.xz").read_bytes())
 ANSWERS, KEYS = RELEASE["answers"], RELEASE["keys"]
 JOBS = ANSWERS["/v1/jobs"]["items"]
 SIGNATURES = {"png": b"\x89PNG", "pdf": b"%PDF", "root": b"root", "xlsx": b"PK", "hepdata": b"PK"}
+# After the tables have been changed, and before their rows are.
+KILLED_IN_MIGRATION = """
+import signal, sys
+from unsmear_worker import database, migrations, search_text, settings
+search_text.search_text = lambda *_: signal.raise_signal(signal.SIGKILL)
+place = settings.Settings(data_dir=sys.argv[1], database_url=sys.argv[2] or None)
+migrations.migrate(database.connect(place))
+"""
 
 
 def unpack_database(folder):
@@ -93,9 +104,13 @@ def is_new_in_a_view(place):
 
 
 def as_stored(path, answer):
-    """A covariance is multiplied out of its stored factor, and processors round differently."""
+    if path.startswith("/v1/batches/"):  # Its rows now repeat the labels of their jobs.
+        labels = {job["id"]: job["labels"] for job in JOBS}
+        rows = [row | {"labels": labels[row["job_id"]]} for row in answer["items"]]
+        return answer | {"items": rows}
     if not path.endswith("/correlation"):
         return answer
+    # A covariance is multiplied out of its stored factor, and processors round differently.
     return {
         name: [pytest.approx(row, rel=1e-9, abs=1e-12 * max(map(abs, row))) for row in matrix]
         for name, matrix in answer.items()
@@ -226,15 +241,32 @@ def test_a_migrated_database_has_the_schema_of_a_new_one(engine, request, tmp_pa
     assert migrated == migrated_schema(new)
 
 
-def test_the_migration_fills_the_new_columns_of_released_jobs(upgraded):
+def test_the_migration_lets_a_search_find_released_jobs(upgraded):
     with upgraded.database() as database:
         rows = database.rows(select(schema.jobs).where(schema.jobs.c.id.in_(j["id"] for j in JOBS)))
     assert len(rows) == len(JOBS)
     assert any(row["labels"] for row in rows)
     for row in rows:
-        assert row["result_unpacked_size"] is not None
         for key, value in row["labels"].items():
             assert f"{key}:{value}".casefold() in row["search_text"]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+def test_a_migration_that_is_killed_leaves_the_release_s_database(engine, request, tmp_path):
+    settings = Settings(data_dir=unpack_database(tmp_path / "data"))
+    url = request.getfixturevalue("postgres").new_database() if engine == "postgresql" else ""
+    if url:
+        source, settings = settings, Settings(database_url=url)
+        with closing(connect(source)) as old, closing(connect(settings)) as new:
+            copy_rows(old, new)
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_MIGRATION, tmp_path / "data", url])
+    assert killed.returncode == -signal.SIGKILL
+    with closing(connect(settings)) as database:
+        with database.read() as connection:
+            assert not inspect(connection).has_table("believed_time")
+        migrations.migrate(database)
+        texts = database.rows(select(schema.jobs.c.search_text))
+    assert ["raum:süd" in row["search_text"] for row in texts] == [True] * len(JOBS)
 
 
 def test_a_new_embedded_database_has_its_indexes_in_the_order_of_the_release(tmp_path):

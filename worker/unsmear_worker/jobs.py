@@ -74,7 +74,7 @@ class JobRow(TypedDict):
     run_seconds: float
     size: int
     result_size: int
-    result_unpacked_size: int
+    result_unpacked_size: int | None
     created_at: float
     started_at: float | None
     ended_at: float | None

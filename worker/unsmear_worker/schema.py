@@ -182,7 +182,8 @@ jobs = Table(
     Column("callback_error", Text),
     Column("callback_due_at", Double),
     Column("search_text", Text),
-    Column("result_unpacked_size", BigInteger, default=0),
+    # Null unless the result is compressed, which those of release 0.1.0 are not.
+    Column("result_unpacked_size", BigInteger),
     UniqueConstraint("project", "number"),
     Index(None, "project", "status", "number"),
     Index(None, "project", "method", "number"),

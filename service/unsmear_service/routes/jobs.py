@@ -76,7 +76,7 @@ async def get_result(caller: Reader, id: Id, wanted: Annotated[ResultFormat, Que
     job = await _succeeded(caller, id)
     if wanted.format == "json":
         pieces = partial(outputs.result_json, job_id=id, root_path=caller.root_path)
-        return await common.stored_json(caller, pieces, small=_is_small(job))
+        return await common.stored_json(caller, pieces, small=listing.is_small(job))
     pool = caller.context.helpers.exports
     content, name = await pool.call(caller.project, None, outputs.export, job, wanted.format)
     return common.download(content, MEDIA_TYPES[wanted.format], name)
@@ -89,7 +89,7 @@ async def get_presentation(
 ) -> Response:
     job = await _job(caller, id, common.wait_seconds(caller.context, prefer))
     pieces = partial(outputs.presented_job, job=job, in_full=in_full)
-    return await common.stored_json(caller, pieces, small=_is_small(job) and not in_full)
+    return await common.stored_json(caller, pieces, small=listing.is_small(job) and not in_full)
 
 
 @router.get("/{id}/overlay/{other}", include_in_schema=False)
@@ -134,10 +134,6 @@ def _matrices(caller: Caller, pieces: Callable[[Database], outputs.Pieces]) -> R
     return StreamedJson(blocks, 200, None)
 
 
-def _is_small(job: JobRow) -> bool:
-    return job["result_unpacked_size"] <= listing.SMALL_RESULT_BYTES
-
-
 def _has_ended(job: JobRow) -> bool:
     return job["status"] in schema.ENDED
 
@@ -167,7 +163,7 @@ class _Answer(NamedTuple):
 async def _answer(caller: Caller, job_id: str, seconds: float = 0, is_new: bool = False) -> _Answer:
     def read() -> _Answer:
         job, result = listing.find_with_result(caller.context.database, caller.project, job_id)
-        if not _is_small(job):
+        if not listing.is_small(job):
             return _Answer(job, None)
         return _Answer(job, b"".join(outputs.job_with(job, result, caller.root_path)))
 

@@ -7,7 +7,10 @@ from sqlalchemy.schema import CreateTable
 
 from unsmear_worker.database import Database
 from unsmear_worker.errors import ConflictError
+from unsmear_worker.logs import log
 from unsmear_worker.schema import REVISION, metadata
+
+_TOPIC = "unsmear migration"
 
 
 def migrate(database: Database) -> bool:
@@ -16,14 +19,17 @@ def migrate(database: Database) -> bool:
     Returns whether the database was empty.
     """
     with database.read() as connection:
-        if _revision(connection) == REVISION:
-            return False
+        found = _revision(connection)
+    if found == REVISION:
+        return False
+    if found is not None and found < REVISION:
+        log("bringing the database up to date, which may take minutes", revision=REVISION)
     # Alembic is slow to import, and most starts have no use for it.
     from alembic import command
     from alembic.config import Config
 
     with database.write(urgent=True) as connection:
-        database.lock_topic(connection, "unsmear migration")
+        database.lock_topic(connection, _TOPIC, patient=True)
         found = _revision(connection)
         if found is not None and found > REVISION:
             raise ConflictError(

@@ -31,11 +31,10 @@ def _fill_jobs(connection: sa.Connection) -> None:
     page = sa.text(
         "SELECT id, labels, measurement_name FROM jobs WHERE id > :after ORDER BY id LIMIT :most"
     ).columns(labels=sa.JSON)
-    fill = sa.text(
-        "UPDATE jobs SET search_text = :text, result_unpacked_size = result_size WHERE id = :id"
-    )
+    fill = sa.text("UPDATE jobs SET search_text = :text WHERE id = :id")
     after = ""
     while jobs := connection.execute(page, {"after": after, "most": _JOBS_AT_ONCE}).all():
         texts = [{"id": id, "text": search_text(labels, name)} for id, labels, name in jobs]
-        connection.execute(fill, texts)
+        if texts := [row for row in texts if row["text"]]:
+            connection.execute(fill, texts)
         after = jobs[-1].id
