@@ -5,7 +5,9 @@ import pytest
 from scipy.special import ndtr
 
 import unsmear
+from tests.fields import sphere_case
 from unsmear.inference.field_space import FieldSpace
+from validation.battery.neutrons import line, measure
 
 
 def blurring(bins, channels, sigma):
@@ -65,3 +67,19 @@ def test_the_bounds_of_an_upper_limit_do_not_claim_a_signal():
         assert result.verdict == "upper_limit"
         assert result.integrals["total"].bounds_low == 0
         assert result.integrals["mean_energy"].bounds_low is None
+
+
+def test_a_bare_line_makes_no_sphere_suspect():
+    detector, random = unsmear.sphere_set("gsf"), np.random.default_rng(0)
+    fields = [line(detector.bin_edges, energy) for energy in (0.024, 2.5, 8, 19)] * 25
+    results = [measure(detector, field, random).run()[1] for field in fields]
+    assert sum(result.verdict != "ok" for result in results) <= 5
+
+
+def test_entropy_mise_counts_no_more_parameters_than_the_posterior_has_fitted():
+    detector, _, counts = sphere_case("eurados")
+    entropy, mlem = (
+        unsmear.unfold(detector, {"counts": counts}, method=method).fit.degrees_of_freedom
+        for method in ("entropy-mise", "mlem-bs")
+    )
+    assert entropy == pytest.approx(mlem, abs=0.7)

@@ -11,6 +11,7 @@ from scipy.stats import chi2, multivariate_normal, norm
 import unsmear
 from unsmear.inference.bounds import bounds
 from unsmear.inference.field_kernels import condition_fields, weigh_fields
+from unsmear.inference.linear import nearest_above
 from unsmear.inference.quantiles import central_interval
 from unsmear.likelihood.noise import Noise
 from unsmear.quantities.doses import DOSES, bin_averages
@@ -132,3 +133,12 @@ def test_a_field_is_conditioned_as_the_textbook_says(seed):
     np.testing.assert_allclose(variances, [*covariance.diagonal(), *sums], atol=1e-9)
     np.testing.assert_allclose(prior - learnt.T @ learnt, covariance, atol=1e-9)
     assert fixed == pytest.approx(np.trace(rows[:3] @ gain))
+
+
+@given(seed=seeds)
+def test_the_nearest_point_above_a_floor_is_that_of_bounded_least_squares(seed):
+    random = np.random.default_rng(seed)
+    factor, mean = np.eye(6) + random.normal(0, 0.2, (6, 6)), random.normal(1, 1, 6)
+    whitening = np.linalg.inv(factor.T)
+    expected = nnls(whitening, whitening @ mean)[0]
+    np.testing.assert_allclose(nearest_above(mean, factor, np.zeros(6)), expected, atol=1e-6)

@@ -1,7 +1,7 @@
 """Thousands of small Gaussian models at once, compiled.
 
 Model k says that the compressed readings are normal around aₖ zₖ, with the covariance aₖ² Hₖ + C.
-Symmetric matrices are packed row by row, so that their leading rows are a model of lower rank.
+Symmetric matrices are packed row by row.
 """
 
 import numpy as np

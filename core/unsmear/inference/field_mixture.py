@@ -13,7 +13,7 @@ from scipy.special import erfcx
 from unsmear.foundation.arrays import Floats, Indices
 from unsmear.inference.field_kernels import condition_fields, weigh_fields
 from unsmear.inference.field_space import FAULT_STRIDE, Fields, FieldSpace
-from unsmear.inference.linear import root_of
+from unsmear.inference.linear import nearest_above, root_of
 from unsmear.inference.posterior import Gradients, Posterior
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE
 from unsmear.likelihood.model import ForwardModel
@@ -54,7 +54,7 @@ def field_posterior(
     """``log_edges`` are those of all bins, in MeV."""
     observation = model.observation
     space = FieldSpace.of(log_edges, model.parts.bins, observation.response)
-    (fields, some, typical), names = space.fields(choice), list(choice.families)
+    (fields, some), names = space.fields(choice), list(choice.families)
     if hint is not None:
         hinted = hint.fields(space.places, fields.spectra[fields.families == 0])
         fields = fields.extended(
@@ -71,17 +71,18 @@ def field_posterior(
     restarted = False
     while True:
         noise = model.noise(signal, contents, 1.0, misfit)
-        found = _weigh(model, space, fields, some, typical, noise, signal)
-        # The relative error is least if a field counts for less the more fluence it needs.
-        weights = found.weights * odds[fields.families[found.chosen]] / found.centres.sum(axis=1)
-        weights /= weights.sum()
-        looseness, rough = fields.looseness[found.chosen], weights @ found.centres
-        rows = np.vstack([space.axes[1][: found.misses.shape[1]], gradients(rough)])
+        found = _weigh(model, space, fields, some, noise, signal)
+        looseness, rough = fields.looseness[found.chosen], found.weights @ found.centres
+        rows = np.vstack([space.axes[1], gradients(rough)])
         means, variances, learnt, fixed = condition_fields(
             found.centres, looseness, space.variation, rows, found.misses, found.noises
         )
+        factor = _factor(found.weights, found.centres, looseness, space.variation, means, learnt)
+        # The relative error is least if a field counts for less the more fluence it needs.
+        weights = found.weights * odds[fields.families[found.chosen]] / found.centres.sum(axis=1)
+        weights /= weights.sum()
         # Normal components reach below zero, where a spectrum cannot.
-        contents = np.maximum(weights @ means, rough / 100 + 1e-30 * rough.max())
+        contents = nearest_above(weights @ means, factor, rough / 100 + 1e-30 * rough.max())
         fitted, n_parameters = observation.signal(contents), float(weights @ fixed)
         if not settled:
             signal, settled = (
@@ -105,12 +106,7 @@ def field_posterior(
             break
         misfit = chi2.excess * noise.variances
 
-    roots = np.sqrt(found.weights)[:, None]
-    scaled, gaps = roots * found.centres, roots * (means - found.weights @ means)
-    loose, known = scaled * looseness[:, None], (learnt * roots[:, None]).reshape(-1, len(contents))
-    covariance = (loose.T @ loose) * space.variation + scaled.T @ scaled + gaps.T @ gaps
-    factor = root_of(covariance - known.T @ known)
-    shares = np.bincount(fields.families[found.chosen], found.weights, len(names)).tolist()
+    shares = np.bincount(fields.families[found.chosen], found.weights, len(names))
     return Posterior(
         contents=contents,
         estimate_root=factor,
@@ -118,11 +114,30 @@ def field_posterior(
         means=means,
         variances=variances,
         factor=factor,
-        families=dict(zip(names, shares, strict=True)),
+        families=dict(zip(names, (shares / shares.sum()).tolist(), strict=True)),
         fault_chances=found.fault_chances,
         misfit=doubted,
         n_parameters=n_parameters,
     )
+
+
+def _factor(
+    chances: Floats,
+    centres: Floats,
+    looseness: Floats,
+    variation: Floats,
+    means: Floats,
+    learnt: Floats,
+) -> Floats:
+    """F, with FᵀF the covariance of the whole mixture."""
+    roots = np.sqrt(chances)[:, None]
+    scaled, gaps = roots * centres, roots * (means - chances @ means)
+    loose, known = (
+        scaled * looseness[:, None],
+        (learnt * roots[:, None]).reshape(-1, len(variation)),
+    )
+    covariance = (loose.T @ loose) * variation + scaled.T @ scaled + gaps.T @ gaps
+    return root_of(covariance - known.T @ known)
 
 
 def _weigh(
@@ -130,22 +145,14 @@ def _weigh(
     space: FieldSpace,
     fields: Fields,
     some: Fields,
-    typical: Floats,
     noise: Noise,
     signal: Floats,
 ) -> _Weighed:
-    readings, net = (
-        space.axes[0] * model.observation.exposure[:, None],
-        model.net / noise.deviations,
-    )
-    plain = readings / noise.deviations[:, None]
-    scales = _scales(plain, net, fields.readings)
-    # Directions in which the fields differ by well under the noise are left out, for speed.
-    effects = typical * np.sqrt((plain**2).sum(axis=0)) * scales.mean()
-    rank = int(np.flatnonzero(effects > 0.35).max(initial=0)) + 1
-
+    readings = space.axes[0] * model.observation.exposure[:, None]
+    net, rank = model.net / noise.deviations, readings.shape[1]
+    scales = _scales(readings / noise.deviations[:, None], net, fields.readings)
     units = noise.whiten(np.eye(len(net)))
-    basis, triangle = np.linalg.qr(units @ readings[:, :rank])
+    basis, triangle = np.linalg.qr(units @ readings)
     inverse, data, inside = np.linalg.inv(triangle), units @ model.net, basis.T @ units
     measured, covariance = inverse @ (data @ basis), inverse @ inverse.T
     # Channels take their order from their counts, so that the order they came in has no say.
@@ -178,16 +185,16 @@ def _weigh(
     fault_chances[order] = np.bincount(channel, chances * is_fault, len(net))
 
     doses = fields.doses[chosen] * scales[chosen]
-    picks, weights = _thin(chances, doses, fields.readings[:rank, chosen] * scales[chosen])
+    predicted = fields.readings[:, chosen] * scales[chosen]
+    picks, weights = _thin(chances, doses, predicted)
     chosen, channel, is_fault = chosen[picks], channel[picks], is_fault[picks]
     directions = faults[channel, :rank] * is_fault[:, None]
-    predicted = (fields.readings[:rank, chosen] * scales[chosen]).T
     reach = directions * np.sqrt(variances[channel, None])
     return _Weighed(
         chosen,
         weights,
         fields.spectra[chosen] * scales[chosen, None],
-        measured - predicted - directions * shifts[channel, None],
+        measured - predicted.T[picks] - directions * shifts[channel, None],
         covariance + reach[:, :, None] * reach[:, None],
         fault_chances,
     )

@@ -78,8 +78,8 @@ class FieldSpace:
         kept = values > 1e-6 * values[0]
         return left[:, kept] * lengths, right[kept] * values[kept, None]
 
-    def fields(self, choice: PriorChoice) -> tuple[Fields, Fields, Floats]:
-        """Also those to try faults with, and their typical reading in each direction."""
+    def fields(self, choice: PriorChoice) -> tuple[Fields, Fields]:
+        """Also those to try faults with."""
         return _fields(self, choice.fields, tuple(choice.families.items()))
 
     def describe(self, spectra: Floats, looseness: Floats, weight: float, family: int) -> Fields:
@@ -114,7 +114,7 @@ def _space(edge_bytes: bytes, bin_bytes: bytes, response_bytes: bytes) -> FieldS
 @lru_cache(maxsize=12)
 def _fields(
     space: FieldSpace, prior: NeutronPrior, families: tuple[tuple[str, float], ...]
-) -> tuple[Fields, Fields, Floats]:
+) -> tuple[Fields, Fields]:
     groups = []
     for index, (family, weight) in enumerate(families):
         spectra = prior.fields_on(space.log_edges, family, weight)[:, space.bins] + 1e-30
@@ -125,4 +125,4 @@ def _fields(
             space.describe(spectra, np.full(len(spectra), LOOSENESS[family]), weight, index)
         )
     fields = reduce(Fields.extended, groups)
-    return fields, fields.every(FAULT_STRIDE), np.sqrt((fields.readings**2).mean(axis=1))
+    return fields, fields.every(FAULT_STRIDE)

@@ -4,6 +4,7 @@ from typing import cast
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.optimize import nnls
 
 from unsmear.foundation.arrays import Floats
 
@@ -28,3 +29,20 @@ def root_of(covariance: Floats) -> Floats:
     scales = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
     upper, order, rank, _ = lapack.dpstrf(covariance / scales / scales[:, None], tol=1e-12)
     return cast(Floats, np.triu(upper)[: max(rank, 1), np.argsort(order)] * scales)
+
+
+def nearest_above(mean: Floats, factor: Floats, floor: Floats) -> Floats:
+    """The likeliest point that is nowhere below ``floor``, for the covariance FᵀF.
+
+    Clipping would also move what the data have fixed. This is Lawson and Hanson's least-distance
+    programming.
+    """
+    if (mean >= floor).all():
+        return mean
+    deviations = np.sqrt(np.einsum("ij,ij->j", factor, factor)) + 1e-150
+    matrix = np.vstack([factor, floor - mean]) / deviations
+    target = np.append(np.zeros(len(factor)), 1.0)
+    rest = matrix @ nnls(matrix, target, maxiter=100 * len(mean))[0] - target
+    # With nothing left over, no point within the covariance's reach lies above the floor.
+    moved = mean - rest[:-1] @ factor / rest[-1] if rest[-1] < -1e-6 else mean
+    return np.maximum(moved, floor)

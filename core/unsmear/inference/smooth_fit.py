@@ -193,7 +193,9 @@ class _Fit:
         bending = self.prior.bending(self.logs[: self.size] - self.weighed.mean).clip(max=1)
         rough = continuum * np.hypot(ROUGHNESS, np.append(bending, 0 * self._line_logs))
         sizes = np.hypot(self._contents(rough), noise * contents)
-        suspected = undetected.suspected(model, here.noise, here.residuals, self._followed())
+        suspected, unfitted = undetected.suspected(
+            model, here.noise, here.residuals, self._followed()
+        )
         heights = np.maximum(heights, suspected)
         rows, responses = zip(
             undetected.roughness(model, sizes, contents[: model.parts.inside].mean()),
@@ -202,7 +204,7 @@ class _Fit:
             strict=True,
         )
         # If the suspected lines are real, their counts are noisy too.
-        possible = here.signal + model.observation.signal(suspected)
+        possible = here.signal + model.observation.signal(unfitted)
         counting = model.noise(possible, contents, LEAST_VARIANCE, self.misfit)
         added = counting.whiten(np.hstack(responses) * model.observation.exposure[:, None])
         slopes = np.hstack([counting.whiten(self.matrix * here.amplitudes) @ self._root, added])

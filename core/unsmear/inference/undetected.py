@@ -42,8 +42,11 @@ def bent_ends(model: ForwardModel, continuum: Floats) -> Directions:
     return rows, model.observation.response @ rows.T
 
 
-def suspected(model: ForwardModel, noise: Noise, residuals: Floats, followed: Floats) -> Floats:
-    """For each part, the content of the line that the residuals point to, or zero.
+def suspected(
+    model: ForwardModel, noise: Noise, residuals: Floats, followed: Floats
+) -> tuple[Floats, Floats]:
+    """For each part, the content of the line that the residuals point to, or zero; and how much
+    of that the fit does not already stand in for.
 
     ``followed`` has a row for each whitened pattern of the counts, times the share of it that the
     fit follows. The residuals are whitened too.
@@ -58,7 +61,10 @@ def suspected(model: ForwardModel, noise: Noise, residuals: Floats, followed: Fl
     # Only above 1σ does a line make the residuals likelier. It may as well be in a neighbour.
     near = maximum_filter1d((scores == highest) & (scores > 1), 3)
     chances = near * np.exp(np.minimum(scores**2 - highest**2, 0) / 2)
-    return np.asarray(np.sqrt(chances) * seen[0].clip(0) / left)
+    # A simulation has shown the shape inside each bin, and no line is narrower than that.
+    chances *= model.parts.slices == 1
+    pushes = np.sqrt(chances) * seen[0].clip(0)
+    return pushes / left, pushes / (whole + 1e-300)
 
 
 def lines(model: ForwardModel, heights: Floats) -> Directions:

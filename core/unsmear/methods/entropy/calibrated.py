@@ -69,11 +69,11 @@ class CalibratedTask(EntropyTask[Fitted]):
             scan = errors.scan(moved, self.options.regularization_grid)
             strength = scan.best_strength
         contents = system.solver.fit(system.counts, strength, reference, tick)
-        if self.posterior.model.shared:
-            # What the nuisances add to the reference's errors was not fitted to the counts' noise.
-            followed = system.information(contents)[1] @ root.T
-            excess, vectors = np.linalg.eigh(followed.T @ followed)
-            root = (vectors / np.sqrt(np.maximum(excess, 1))).T @ root
+        # What nuisances or rival fields add to the reference's errors was not fitted to noise.
+        followed = system.information(contents)[1] @ root.T
+        excess, vectors = np.linalg.eigh(followed.T @ followed)
+        too_many = max(np.minimum(excess, 1).sum() / max(belief.n_parameters, 1), 1)
+        root = (vectors / np.sqrt(np.maximum(excess, 1) * too_many)).T @ root
         quality = assess(system, contents, strength, None if self._fully_stated else root.T @ root)
         estimate = Estimate(
             contents, system.scale, reference, strength, pilot_strength, scan, quality
