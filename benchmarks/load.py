@@ -139,9 +139,7 @@ def _stored_jobs(make: Callable[..., Server]) -> Rows:
 
         def gets(path: str, **query: Any) -> list[Callable[[], float]]:
             read = partial(calls.read, path=path, **query)
-            return [
-                partial(seconds_once, partial(calls.read, s.http, path, **query)) for s in servers
-            ]
+            return [partial(seconds_once, read, server.http) for server in servers]
 
         timers = {"Polling": gets("/v1/jobs/job_50")}
         timers |= {title: gets("/v1/jobs", limit=PAGE, **query) for title, query in LISTS.items()}
