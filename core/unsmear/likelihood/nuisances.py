@@ -20,6 +20,8 @@ from unsmear.likelihood.stated_errors import StatedError
 
 # These many of a response's columns put an edge near every channel.
 _SAMPLED_COLUMNS = 100
+# Readings that are known less well than this may be the error itself, and no signal that it scales.
+_LARGEST_SCALE_ERROR = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -132,8 +134,33 @@ def measurement(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisa
                 shifts, imitation = partial(_scaled, observation, size), partial(np.multiply, size)
                 yield Shared(error.source, shifts, reported, imitation, of_contents=True)
                 continue
+        if error.within_variance and len(runs) == 1:
+            yield from _correlations(observation, run, error)
+            continue
         noise = error.background_variance
         yield Shared(error.source, error.shifts, reported, background_variance=noise)
+
+
+def _correlations(observation: Observation, run: Run, error: StatedError) -> Iterator[Shared]:
+    """What a covariance holds of a common scale is left out of the fit, as a calibration's error
+    is. The fit would turn it down, since a weaker field has smaller errors of every other kind."""
+    net = np.zeros(len(observation.counts))
+    net[run.rows] = (observation.counts - observation.offset)[run.rows]
+    own = np.maximum(observation.counts, observation.offset) * observation.independent
+    weights = net / np.maximum(own + (observation.response_uncertainty * net) ** 2, 1e-100)
+    scales = weights @ error.fixed / max(weights @ net, 1e-100)
+    if not 0 < (size := float(np.linalg.norm(scales))) < _LARGEST_SCALE_ERROR:
+        yield Shared(error.source, error.shifts)
+        return
+    # The one combination of the modes that changes the scale, and the others, which do not.
+    scaling = error.fixed @ scales / size
+    rest = (scaling - size * net)[:, None]
+
+    def shifts(contents: Floats) -> Floats:
+        return rest + _scaled(observation, size, contents)
+
+    yield Shared(error.source, shifts, imitation=partial(np.multiply, size), of_contents=True)
+    yield Shared(error.source, partial(_constant, error.fixed - np.outer(scaling, scales / size)))
 
 
 def simulation(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisance]:
