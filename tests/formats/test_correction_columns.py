@@ -32,7 +32,8 @@ def both(value):
     ],
 )
 def test_a_correction_is_read_in_its_unit(upload, headings, cells, field, value):
-    assert getattr(upload("measurement", table(headings, cells)), field) == both(value)
+    found = getattr(upload("measurement", table(headings, cells)), field)
+    assert found == (pytest.approx(value) if isinstance(found, float) else both(value))
 
 
 @pytest.mark.parametrize(
@@ -129,6 +130,7 @@ COVARIANCE = [[400, 10], [10, 4]]
         ({"a.csv": RATES, "covariance.csv": "400,10\n10,4\n"}, {}),
         ({"m.csv": ",Ni,Au\nNi,4,10\nAu,10,400\n", "a.csv": RATES}, {"covariance": "m.csv"}),
         ({"cov.csv": "foil,Ni,Au\nAu,10,400\nNi,4,10\n", "a.csv": RATES}, {}),
+        ({"cov.csv": ",Au,Ni\nAu,400,\nNi,10,4\n", "a.csv": RATES}, {}),
         ({"a.csv": WITH_ERRORS, "a_correlation.txt": "1 0.25\n0.25 1\n"}, {}),
         ({"a.npz": {"foil": ["Au", "Ni"], "rates": [900, 50], "covariance": COVARIANCE}}, {}),
         ({"a.csv": RATES, "cov.npy": np.array(COVARIANCE)}, {}),
@@ -161,6 +163,7 @@ def test_a_covariance_turns_with_a_falling_axis(upload):
         (RATES, "cov.csv", "400,10,1\n10,4,1\n", "is square"),
         (RATES, "cov.csv", ",Au,In\nAu,400,10\nIn,10,4\n", "no row for 'Ni'"),
         (RATES, "correlation.csv", "1,0.25\n0.25,1\n", "need uncertainties"),
+        (RATES, "cov.csv", "1,0.25\n0.25,1\n", "if it holds correlations"),
         (RATES, "relative_cov.csv", "0.04,0.01\n0.01,0.04\n", "may be relative"),
         (RATES.replace("rate", "cpm"), "cov.csv", "400,10\n10,4\n", "not per second"),
         (WITH_ERRORS, "cov.csv", "0.04,0.01\n0.01,0.04\n", "diagonal"),
@@ -186,3 +189,40 @@ def test_a_starts_unclear_uncertainty_is_asked_about_and_a_tallys_error_is_not_o
     assert "absolute, relative or in percent" in refusal("spectrum", START.format("unc", 0.1, 0.3))
     for heading in ("rel error", "statistical uncertainty (%)"):
         assert upload("spectrum", START.format(heading, 0.01, 0.01)).uncertainty is None
+
+
+@pytest.mark.parametrize(
+    ("name", "matrix"), [("cov.csv", "25,3\n3,9\n"), ("correlation.csv", "1,0.2\n0.2,1\n")]
+)
+def test_a_start_spectrums_covariance_is_made_relative(upload, name, matrix):
+    files = {"a.csv": START.format("absolute uncertainty", 5, 3), name: matrix}
+    np.testing.assert_allclose(upload("spectrum", files).covariance, [[0.09, 0.006], [0.006, 0.01]])
+
+
+def test_a_factor_that_is_copied_down_has_one_error(upload):
+    found = upload("measurement", table("correction factor,correction uncertainty (%)", "1.1,5"))
+    assert (found.corrections, found.correction_uncertainty) == (1.1, 0.05)
+    found = upload("measurement", table("correction factor,correction uncertainty (%)", "1,5"))
+    assert found.correction_uncertainty == both(0.05)
+
+
+def test_rates_beside_a_monitor_that_may_have_added_up_are_asked_about(upload, refusal):
+    text = "sphere,cps,live time,monitor\n3in,1.5,60,6000\n5in,2.5,600,60000\n"
+    assert "must be a rate too" in refusal("measurement", text)
+    assert upload("measurement", text, columns="monitor=monitor").monitor["3in"] == 6000
+
+
+@pytest.mark.parametrize(
+    ("text", "fields", "moment"),
+    [
+        (table("date", "2026-03-04 09:30"), {}, "2026-03-04T09:30:00"),
+        (table("start time,Datum", "9:30,4.3.2026"), {}, "2026-03-04T00:00:00"),
+        ("Date: 2026-03-04\n" + table("note", "a"), {}, "2026-03-04T00:00:00"),
+        (table("date", "2026-03-04"), {"measured_at": "2026-03-04T09:30"}, "2026-03-04T09:30:00"),
+        (table("date", "03/04/2026"), {}, None),
+        (table("calibration date", "2026-03-04"), {}, None),
+    ],
+)
+def test_a_tables_date_is_that_of_the_measurement(upload, text, fields, moment):
+    found = upload("measurement", text, **fields).measured_at
+    assert (found and found.isoformat()) == moment

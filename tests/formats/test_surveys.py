@@ -248,3 +248,31 @@ def test_a_curves_energy_unit_is_asked_for():
     assert caught.value.field == "energy_unit"
     (curve,) = curves("1 5\n10 7\n", energy_unit="eV", unit="pGy", name="k").values()
     assert (curve.energy_unit, curve.unit, curve.values.tolist()) == ("eV", "pGy", [5, 7])
+
+
+@pytest.mark.parametrize("name", ["Door background", "door_bg", "Door (shadow cone)", "BG Door"])
+def test_a_row_that_is_named_as_a_positions_background_is_that_ones_alone(survey, name):
+    door, roof = survey(f"{WIDE}{name},50,60,600\nBackground,5,6,6000\n")
+    assert (door.background.counts["3in"], roof.background.counts["3in"]) == (50, 5)
+
+
+def test_a_background_of_no_position_stays_a_position_and_says_so(survey):
+    door, _, last = survey(f"{WIDE}Background after,5,6,600\n")
+    assert door.background is None
+    assert "background_as_position" in {n.code for n in last.notes} - {n.code for n in door.notes}
+
+
+def test_a_row_that_a_remark_marks_as_the_shadow_cone_is_no_repeat(survey):
+    rows = "A,3in,100,\nA,3in,90,shadow cone\nB,3in,100,\n"
+    marked, plain = survey(f"position,sphere,counts,comment\n{rows}")
+    assert "marks a row as a background" in marked.error
+    assert plain.counts == {"3in": 100}
+
+
+def test_one_cell_beside_a_row_of_spheres_is_one_error_and_the_background_needs_none(survey):
+    headings = "monitor,monitor uncertainty (%),correction factor,correction uncertainty (%)"
+    rows = "Door,2026-03-04,530,1840,600,900,1,1.2,5\nBackground,2026-01-01,5,6,6000,,,,\n"
+    (door,) = survey(f"position,date,3in,5in,live time,{headings}\n{rows}")
+    assert (door.monitor_uncertainty, door.correction_uncertainty) == (0.01, 0.05)
+    assert (door.background.monitor, door.background.corrections) == (None, None)
+    assert (f"{door.measured_at:%F}", door.labels["date"]) == ("2026-03-04", "2026-03-04")

@@ -167,6 +167,12 @@ def says_corrected(text: str) -> bool:
     return "corrected" in senses_of(_tokens(text[: limits.MAX_NAME_LENGTH])[0])
 
 
+def names_background(text: str) -> bool:
+    """Whether a text is nothing but a word for the background, such as ``shadow cone``."""
+    title = heading(text)
+    return title.role is not None and title.is_background
+
+
 def _tokens(text: str) -> tuple[tuple[str, ...], float | None]:
     plain = unicodedata.normalize("NFKD", text).replace("−", "-").replace("′′", '"')
     plain = "".join(letter for letter in plain if not unicodedata.combining(letter))

@@ -12,7 +12,6 @@ from unsmear.formats import dispatch, measurements
 from unsmear.formats.files import MAX_FILES, File, only, printable, shown
 from unsmear.formats.findings import FoundReading, Notes
 from unsmear.formats.forms import SurveyForm
-from unsmear.formats.headings import heading
 from unsmear.formats.instruments import spheres
 from unsmear.formats.instruments.analysers import is_analyser_file
 from unsmear.formats.tables import positions
@@ -177,7 +176,7 @@ def _drafts(
     try:
         dispatch.check_files("measurement", own + backgrounds, form)
         drafts = _of_workbook_or_table(name, file, form, notes)
-        return _with_background(drafts, backgrounds, form)
+        return _with_backgrounds(drafts, backgrounds, form)
     except InputError as error:
         return [_Draft(name, own, partial(_fail, error))]
 
@@ -227,31 +226,52 @@ def _of_table(name: str, file: File, form: SurveyForm, shared: Notes) -> list[_D
     ]
 
 
-def _with_background(drafts: list[_Draft], files: list[File], form: SurveyForm) -> list[_Draft]:
-    """A file, or a position or sheet that is called the background, is that of the others."""
-    named = [draft for draft in drafts if len(drafts) > 1 and heading(draft.name).is_background]
-    named = [draft for draft in named if heading(draft.name).role]
-    if len(named) + bool(files) > 1:
-        raise drafts[0].files[0].error("has more than one background for its positions")
-    if not (named or files):
-        return drafts
-    source = shown(named[0].name if named else only(files).base_name)
-    find_background = named[0].find if named else partial(measurements.run, files[0], form)
+def _with_backgrounds(drafts: list[_Draft], files: list[File], form: SurveyForm) -> list[_Draft]:
+    """A file, or a position or sheet that is called the background, is that of the others. One
+    such as ``P1 background`` is that of ``P1`` alone."""
+    keys = [positions.name_key(draft.name) for draft in drafts]
+    runs: dict[str, list[_Draft]] = {"": []}
+    others = []
+    for draft in drafts:
+        owner = positions.background_of(draft.name) if len(drafts) > 1 else None
+        if owner is not None and (not owner or keys.count(positions.name_key(owner)) == 1):
+            runs.setdefault(positions.name_key(owner), []).append(draft)
+            continue
+        if owner is not None:
+            draft = replace(draft, notes=deepcopy(replace(draft.notes, tables={})))
+            text = f"{shown(draft.name)} was read as a position, and is subtracted from no other."
+            draft.notes.assume("background_as_position", text)
+        others.append(draft)
+    if files:
+        runs[""].append(
+            _Draft(only(files).base_name, files, partial(measurements.run, files[0], form))
+        )
+    if any(len(each) > 1 for each in runs.values()):
+        raise drafts[0].files[0].error("has more than one background for a position")
+    attach = {key: _attaching(each[0], files) for key, each in runs.items() if each}
+    chosen = (attach.get(positions.name_key(draft.name), attach.get("")) for draft in others)
+    return [to(draft) if to else draft for draft, to in zip(others, chosen, strict=True)]
+
+
+def _attaching(run: _Draft, files: list[File]) -> Callable[[_Draft], _Draft]:
+    """What gives a position this background, which is read only once."""
+    source = shown(run.name)
 
     @cache
     def background() -> tuple[FoundReading, Notes]:
-        assert find_background is not None
-        return find_background(notes := Notes()), notes
+        assert run.find is not None
+        return run.find(notes := Notes()), notes
 
-    def find(find_own: Finder | None, notes: Notes) -> FoundReading:
-        assert find_own is not None
-        found, (run, of_run) = find_own(notes), background()
-        if found.background or run.background:
-            raise drafts[0].files[0].error(f"has a background of its own, beside {source}")
-        notes.choices += [choice for choice in of_run.choices if choice not in notes.choices]
+    def find(draft: _Draft, notes: Notes) -> FoundReading:
+        assert draft.find is not None
+        found, (read, of_run) = draft.find(notes), background()
+        if found.background or read.background:
+            raise draft.files[0].error(f"has a background of its own, beside {source}")
+        # Its date is not the position's.
+        choices = (choice for choice in of_run.choices if choice.subject != "measured_at")
+        notes.choices += [choice for choice in choices if choice not in notes.choices]
         notes.assumptions += [note for note in of_run.assumptions if note not in notes.assumptions]
         notes.assume("background_by_name", f"{source} was read as the background, by its name.")
-        return replace(found, background=deepcopy(run))
+        return replace(found, background=deepcopy(read))
 
-    others = [draft for draft in drafts if draft not in named]
-    return [replace(d, files=d.files + files, find=partial(find, d.find)) for d in others]
+    return lambda draft: replace(draft, files=draft.files + files, find=partial(find, draft))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from unsmear.formats.files import shown
-from unsmear.formats.findings import FoundReading
+from unsmear.formats.findings import FoundReading, Notes
 from unsmear.formats.headings import READINGS, says_corrected
 from unsmear.formats.tables.table import Column, InputTable
 from unsmear.foundation.arrays import Floats
@@ -16,7 +16,9 @@ _LONGEST_DEAD_TIME = 1e-3
 _PLAUSIBLE_FACTORS = (0.5, 2)
 
 
-def add_corrections(table: InputTable, run: Mapping[str, Column], found: FoundReading) -> None:
+def add_corrections(
+    table: InputTable, run: Mapping[str, Column], found: FoundReading, notes: Notes
+) -> None:
     """Give the readings what their columns state. A line around the table is one number."""
 
     def stated(role: str, values: Floats) -> Floats | float:
@@ -33,6 +35,19 @@ def add_corrections(table: InputTable, run: Mapping[str, Column], found: FoundRe
         if role in run:
             shares = relative_errors(table, run[role], run.get(of), role)
             setattr(found, role, stated(role, shares))
+    if isinstance(found.corrections, np.ndarray) and len(table) > 1:
+        _share_one_factor(table, found, notes)
+
+
+def _share_one_factor(table: InputTable, found: FoundReading, notes: Notes) -> None:
+    """A factor that was copied down its column, as for distance, has one error for all rows."""
+    stated = 0.0 if found.correction_uncertainty is None else found.correction_uncertainty
+    factors, errors = np.unique(np.asarray(found.corrections)), np.unique(np.asarray(stated))
+    if len(factors) == 1 and factors[0] != 1 and len(errors) == 1:
+        found.corrections = float(factors[0])
+        found.correction_uncertainty = float(errors[0]) or None
+        text = f"Every row of {table.file.base_name} has the same correction factor, so any"
+        notes.assume("one_correction", f"{text} error of it is common to all readings.")
 
 
 def is_per_count(dead_time: Column | None) -> bool:

@@ -80,7 +80,7 @@ def _read(file: File, name: str, form: Form, notes: Notes) -> StatedMatrix:
         raise file.error(f"a covariance is square, but this is {len(table)} × {len(columns)}")
     if rescaled := next((text for text in (name, *table.title) if _RESCALED.search(text)), None):
         raise file.error(f"{shown(rescaled)} may be relative; give the absolute covariance")
-    values = np.array([table.numbers(column) for column in columns]).T
+    values = np.array([table.numbers(column, gaps=True) for column in columns]).T
     down = next((column.cells for column in table.unread() if column.cells), None)
     across = [column.text for column in columns]
     is_named = all(across) and not any(heading(text).likely == "index" for text in across)
@@ -88,8 +88,13 @@ def _read(file: File, name: str, form: Form, notes: Notes) -> StatedMatrix:
     if len({*keys[0]}) == len(values) and {*keys[0]} == {*keys[1]}:
         places = {key: index for index, key in enumerate(keys[1])}
         values = values[:, [places[key] for key in keys[0]]]
+    values = np.where(np.isnan(values), values.T, values)  # Often only one triangle is printed.
+    for row, at in np.argwhere(np.isnan(values))[:1]:
+        raise file.error(f"has no value in row {row + 1} and column {at + 1} of its matrix")
     diagonal = np.diag(values)
     is_correlation = len(values) > 1 and any((diagonal == one).all() for one in (1, 100, 1000))
+    if is_correlation and diagonal[0] == 1 and not re.search("(?i)[ck]orr", name):
+        raise file.error("has 1 all along its diagonal; if it holds correlations, name it so")
     is_correlation &= bool(re.search("(?i)[ck]orr", name))
     if not is_correlation and re.search("(?i)[ck]orr[eé]l", name):
         raise file.error("is named as a correlation matrix, but its diagonal is not 1")

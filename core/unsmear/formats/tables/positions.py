@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,14 @@ from unsmear.formats.headings import (
     READINGS,
     heading,
     is_sphere,
+    names_background,
     senses_of,
     split_channels,
 )
+from unsmear.formats.tables.corrections import CORRECTION_ROLES
 from unsmear.formats.tables.numerals import is_amount, is_gap, is_number
 from unsmear.formats.tables.reshaping import from_rows
-from unsmear.formats.tables.table import Column, InputTable
+from unsmear.formats.tables.table import SKIP, Column, InputTable
 from unsmear.formats.tables.times import EXPOSURE_ROLES
 from unsmear.foundation import limits
 from unsmear.foundation.errors import listing
@@ -33,6 +36,7 @@ from unsmear.foundation.errors import listing
 LABEL = "label"
 _FIGURES = (*READINGS, "error", *EXPOSURE_ROLES)
 _BREAK = re.compile(r"[ _]+")
+_WORD = re.compile(r"[^\W_]+")
 Parts = dict[Column, tuple[str, str]]
 """For some columns, the channel or position in each heading, and the rest of the heading."""
 
@@ -121,18 +125,46 @@ def _by_row(table: InputTable, places: list[Column], channels: Parts) -> list[Cu
                 raise table.error(f"{cause} figures a column, or one for each sphere", row, column)
     # Without a column that says so, two rows of one name may well be two places.
     has_repeats = bool(table.unread("repeat"))
-    groups = _grouped([_key(name) if has_repeats else row for row, name in enumerate(names)])
+    groups = _grouped([name_key(name) if has_repeats else row for row, name in enumerate(names)])
     _set_aside(labelled, places)
     return [
         Cut(
-            names[rows[0]], _labels(labelled, places, rows), partial(_turned, table, channels, rows)
+            names[rows[0]],
+            _labels(labelled, places, rows),
+            partial(_turned, table, channels, rows, names[rows[0]]),
         )
         for rows in groups
     ]
 
 
-def _turned(table: InputTable, channels: Parts, rows: list[int], notes: Notes) -> InputTable:
+def background_of(name: str) -> str | None:
+    """For the name of a background, that of its position: ``P1`` for ``P1 shadow cone``, and
+    nothing for ``Background``. ``None`` if it is no such name."""
+    if names_background(name):
+        return ""
+    words = list(_WORD.finditer(name[:200]))
+    for before, after in pairwise(words):
+        head, tail = name[: before.end()], name[after.start() :].rstrip(")")
+        for own, mark in ((head, tail), (tail, head)):
+            if names_background(mark):
+                return own
+    return None
+
+
+def _rows_of(name: str, table: InputTable, rows: list[int]) -> InputTable:
+    """A background has no use for the positions' monitor and factors, and may leave them empty."""
     part = _rows(table, rows)
+    if background_of(name) is not None:
+        for column in part.unread("monitor", *CORRECTION_ROLES):
+            if column.is_empty:
+                column.use(SKIP)
+    return part
+
+
+def _turned(
+    table: InputTable, channels: Parts, rows: list[int], name: str, notes: Notes
+) -> InputTable:
+    part = _rows_of(name, table, rows)
     parts = {
         new: channels[old]
         for old, new in zip(table.columns, part.columns, strict=True)
@@ -163,7 +195,9 @@ def _by_name(table: InputTable, places: list[Column], channel_names: Column | No
         own = {channel_key(channels[row]) for row in rows}
         return [shown(channel) for key, channel in every.items() if key not in own]
 
-    groups = _grouped([(_key(name), _key(_name(rooms, row))) for row, name in enumerate(names)])
+    groups = _grouped(
+        [(name_key(name), name_key(_name(rooms, row))) for row, name in enumerate(names)]
+    )
     return [
         Cut(
             names[rows[0]] or (f"Line {table.lines[rows[0]]}" if places else None),
@@ -185,10 +219,12 @@ def _with_rows(
     if absent:
         where = f"Only other positions in {table.file.base_name} have a row for"
         notes.assume("columns_not_read", f"{where} {listing(absent)}.")
-    part = _rows(table, rows)
+    part = _rows_of(_name(places, rows[0]), table, rows)
     for old, new in zip(table.columns, part.columns, strict=True):
         # Words that differ within a position are left to the reader of its table to judge.
-        if old in places or (old in labelled and (len(_texts(old, rows)) < 2 or not old.cells)):
+        texts = _texts(old, rows)
+        is_one = len(texts) < 2 and not any(map(names_background, texts))
+        if old in places or (old in labelled and (is_one or not old.cells)):
             new.use("position" if old in places else LABEL)
     return part
 
@@ -303,7 +339,7 @@ def _name(places: Sequence[Column], row: int) -> str:
     return ", ".join(filter(None, (column.typed[row] for column in places)))
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
     """One spelling for ``Door``, ``door`` and ``Door.``, lest a position fall in two."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
 

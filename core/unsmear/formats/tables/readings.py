@@ -9,6 +9,7 @@ from unsmear.formats.forms import MeasurementForm
 from unsmear.formats.headings import LABEL_ROLES, READINGS, TIMES, is_sphere
 from unsmear.formats.tables import repeats
 from unsmear.formats.tables.corrections import add_corrections, is_per_count, standard_errors
+from unsmear.formats.tables.dates import first_moment
 from unsmear.formats.tables.reshaping import apply_unit_columns, upright
 from unsmear.formats.tables.stated_axis import pass_row_numbers, take_axis
 from unsmear.formats.tables.table import SKIP, Column, InputTable
@@ -50,6 +51,7 @@ def holds_events(table: InputTable, form: MeasurementForm) -> bool:
 def read(table: InputTable, form: MeasurementForm, notes: Notes) -> FoundReading:
     table.file.check_size(len(table), limits.MAX_CHANNELS, "channels")
     table.offer = _OFFER
+    began = None if form.measured_at else first_moment(table, notes)
     table = upright(table, notes)
     apply_unit_columns(table)
     pass_row_numbers(table, unheaded_too=len(table) > 2)
@@ -73,6 +75,7 @@ def read(table: InputTable, form: MeasurementForm, notes: Notes) -> FoundReading
             run.live_time = found.live_time
             notes.assume("background_time", "The background was taken to have the same live time.")
     table.settle(notes)
+    found.measured_at = began
     for run in filter(None, (found, found.background)):
         run.channels = names
         for field, values in vars(run).items():
@@ -213,7 +216,9 @@ def _reading(table: InputTable, run: Exposure, form: MeasurementForm, notes: Not
             quantity = "net_counts"
     found = with_uncertainties(table.file, values, errors, quantity, notes)
     live, real, found.monitor = exposure_of(table, run, notes)
-    add_corrections(table, run, found)
+    add_corrections(table, run, found, notes)
+    if found.quantity == "rates" and "monitor" in run:
+        _question_monitor(table, run["monitor"], live)
     if found.quantity != "rates":
         found.live_time, found.real_time = live, real
     elif errors is None and live is not None and not _has_errors_elsewhere(form):
@@ -225,6 +230,14 @@ def _reading(table: InputTable, run: Exposure, form: MeasurementForm, notes: Not
         times += [c for c in (run.get("dead_time"),) if c and not is_per_count(c)]
         table.leave_out(times, "as rates are per second already", notes)
     return found
+
+
+def _question_monitor(table: InputTable, monitor: Column, live: Floats | float | None) -> None:
+    """Rates are divided by it, which is wrong if it has added up over each live time."""
+    may_be_sum = "counts" in monitor.heading.senses or (live is not None and np.ptp(live) > 0)
+    if may_be_sum and monitor.given is None:
+        doubt = "stands beside rates, so it must be a rate too. If it is, head it 'monitor'"
+        raise table.ask(f"{doubt}; if not, give the readings as counts", monitor)
 
 
 def _has_errors_elsewhere(form: MeasurementForm) -> bool:

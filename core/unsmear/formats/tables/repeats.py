@@ -3,16 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from unsmear.axes.channels import channel_key
 from unsmear.formats.files import shown
 from unsmear.formats.findings import PER_CHANNEL, FoundReading, Notes
+from unsmear.formats.headings import names_background
 from unsmear.formats.tables.table import Column, InputTable
 from unsmear.foundation.errors import listing
 
 SURVEY = "this looks like a survey, not one measurement"
+_NOT_OF_A_REPEAT: dict[str, Any] = {"correction_uncertainty": None, "measured_at": None}
 
 
 def first_rows(names: Sequence[str]) -> list[int]:
@@ -33,6 +36,9 @@ def question_other_fields(table: InputTable, names: Sequence[str]) -> None:
         elif role == "position":
             cause = f"{SURVEY}: {shown(column.text)} names several positions. Send it as a survey"
             raise table.file.error(cause)
+        elif marked := [text for text in column.cells if names_background(text)]:
+            cause = f"{shown(marked[0])} marks a row as a background, which is no repeated reading"
+            raise table.file.error(f"{cause}. Give the background a column or a file of its own")
         elif column.is_remarks and role not in {"remark", "clock", "time"}:
             doubt = "tells apart the rows of one channel: head it 'repeat', or 'position'"
             column.question(f"{doubt} in a survey")
@@ -85,5 +91,5 @@ def _split(table: InputTable, run: FoundReading, once_each: bool) -> FoundReadin
         return replace(run, channels=channels, background=None, **taken)  # type: ignore[arg-type]
 
     reading, *repeats = map(part, exposures.values())
-    reading.repeats = [replace(each, correction_uncertainty=None) for each in repeats] or None
+    reading.repeats = [replace(each, **_NOT_OF_A_REPEAT) for each in repeats] or None
     return reading

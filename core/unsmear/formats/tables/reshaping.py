@@ -5,8 +5,9 @@ import numpy as np
 from unsmear.formats.files import shown
 from unsmear.formats.findings import Notes
 from unsmear.formats.headings import READINGS, heading, is_sphere, split_channels
+from unsmear.formats.tables.corrections import CORRECTION_ROLES
 from unsmear.formats.tables.repeats import SURVEY
-from unsmear.formats.tables.table import Column, InputTable
+from unsmear.formats.tables.table import SKIP, Column, InputTable
 from unsmear.foundation.errors import listing
 
 
@@ -59,11 +60,12 @@ def from_rows(table: InputTable, parts: dict[Column, tuple[str, str]], notes: No
         for gap in np.flatnonzero(np.isnan(values))[:1]:
             raise table.error("has no value", rows[gap], group[names[at[gap]]])
         columns.append(Column(rest, values, line))
-    for column in table.unread():
-        if column not in parts:  # It holds for every channel.
+    for column in table.columns:
+        is_date = column.heading.role == "clock" and column.reading != SKIP
+        if column not in parts and (column.reading is None or is_date):  # It holds for them all.
             cells = [column.cells[row] for row in rows] if column.cells else []
             shared = Column(column.text, column.values[rows], line, cells, column.fault, column.key)
-            if len(table) == 1 and column.heading.role in {"monitor", "correction"}:
+            if len(table) == 1 and column.heading.role in {"monitor", *CORRECTION_ROLES}:
                 shared.place = 0  # It is one number, whose error is common to the channels.
                 table.numbers(column)
             if column.fault and not cells:

@@ -63,7 +63,9 @@ def read(
     )
     if matrix:
         stated = matrix.covariance(None, len(values), None if shares is None else shares * values)
-        found.covariance = stated[order, order] * factor**2
+        # The file's is absolute, and a spectrum's is relative.
+        scales = np.where(values > 0, values, np.inf)
+        found.covariance = (stated / scales / scales[:, None])[order, order]
     elif shares is not None:
         found.uncertainty = shares[order]
     if axis is None:

@@ -16,7 +16,7 @@ from unsmear.foundation.arrays import Floats
 
 EXPOSURE_ROLES = (*TIMES, "dead_time", "monitor", *CORRECTION_ROLES)
 _CLOCK = re.compile(r"(\d{1,5}):([0-5]\d):([0-5]\d(?:[.,]\d+)?)")
-_STATEMENT = re.compile(r"\W*(\D+?)[\s:=,;|]+(\d.*?)[\s,;|]*")
+STATEMENT = re.compile(r"\W*(\D+?)[\s:=,;|]+(\d.*?)[\s,;|]*")
 _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)*)[\s,;]*(\D*)")
 
 
@@ -25,7 +25,7 @@ def add_stated_columns(table: InputTable, form: MeasurementForm, notes: Notes) -
     headed = [column.heading for column in table.unread(*EXPOSURE_ROLES)]
     has_time = any(title.role in TIMES and not title.is_background for title in headed)
     for line in dict.fromkeys(table.title):
-        key, value = match.groups() if (match := _STATEMENT.fullmatch(line)) else (line, "")
+        key, value = match.groups() if (match := STATEMENT.fullmatch(line)) else (line, "")
         clock, amount, whole = _CLOCK.fullmatch(value), _AMOUNT.fullmatch(value), heading(line)
         column = Column(key, np.full(len(table), np.nan), key=key)
         column.unit = amount[2] if amount else ""
@@ -63,7 +63,7 @@ def time_events(
         mine = [c.use() for c in stated if c.heading.is_background == (run is not found)]
         by_role = {str(column.heading.role): column for column in mine}
         run.live_time, run.real_time, run.monitor = exposure_of(table, by_role, notes)
-        add_corrections(table, by_role, run)
+        add_corrections(table, by_role, run, notes)
     table.settle(notes)
 
 
