@@ -163,5 +163,5 @@ def test_a_report_is_named_after_its_sample_and_has_the_laboratory(
     flags = ["unfold", "-d", "gsf", spheres, "-l", "sample=A/17"]
     there(*flags, "--laboratory", "Other", code=2)
     here(*flags, "-o", tmp_path, "-o", tmp_path / "{name}.zip", "--laboratory", "Dosimetry")
-    assert "Dosimetry" in PdfReader(tmp_path / "A-17_m.csv.pdf").pages[0].extract_text()
+    assert "Dosimetry" in PdfReader(tmp_path / "A-17.pdf").pages[0].extract_text()
     assert (tmp_path / "A-17_m.csv.zip").read_bytes().startswith(b"PK")

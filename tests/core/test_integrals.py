@@ -166,3 +166,16 @@ def test_shares_have_the_multinomial_covariance_whatever_the_scale_error():
     np.testing.assert_allclose(result.covariance(), multinomial, rtol=0.02)
     np.testing.assert_allclose(result.ci_high - result.ci_low, 3.92 * result.bootstrap_std, 0.03)
     assert result.integrals["total"].standard_uncertainty == pytest.approx(1e6, rel=0.01)
+
+
+def test_the_mean_energy_of_spheres_ends_where_their_doses_do():
+    detector, _, counts = sphere_case()
+    result = unsmear.unfold(detector, {"counts": counts})
+    mean, below = result.integrals["mean_energy"], detector.bin_centres < 20
+    assert mean.energy_range == result.integrals["h10"].energy_range
+    assert mean.value == pytest.approx(
+        np.average(detector.bin_centres, weights=result.spectrum * below)
+    )
+    assert mean.standard_uncertainty < mean.value / 2
+    whole = unsmear.unfold(detector, {"counts": counts}, prior="high_energy")
+    assert whole.integrals["mean_energy"].energy_range is None

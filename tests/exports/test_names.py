@@ -16,6 +16,8 @@ from unsmear.exports import Record, file_name
         ({"labels": {"sample": "A-17"}, "number": 4}, "A-17 · #4", "A-17_4.pdf"),
         ({"labels": {"a": "x", "b": "y", "Position": "P 3"}}, "P 3 · x", "P-3_x.pdf"),
         ({"labels": {"hall": "B"}, "measurement_name": "door"}, "door · B", "door_B.pdf"),
+        ({"labels": {"sample": "A", "by": "X"}, "measurement_name": "m.csv"}, "A", "A.pdf"),
+        ({"measurement_name": "door.csv"}, "door.csv", "door.pdf"),
         ({"labels": {"sample": "東海 1"}}, "東海 1", "東海-1.pdf"),
         ({"labels": {"sample": '../a"\r\nb'}}, '../a" b', "a-b.pdf"),
         ({"labels": {"sample": "nul"}}, "nul", "_nul.pdf"),

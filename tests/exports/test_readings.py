@@ -1,13 +1,15 @@
 """What a report says was measured, and what a calibration's record says."""
 
+import numpy as np
 import pytest
 
 from tests.exports.results import RECORD, made_up
 from tests.exports.test_pictures import pdf_pages
-from unsmear import run, unfold
+from unsmear import calibrate, run, unfold, unfold_survey
 from unsmear.exports import formats_for
 from unsmear.results.blocks import Chart, Table
 from unsmear.results.presentation import present
+from unsmear.results.presentation.survey import present_survey, remark
 
 DETECTOR = {"response": [[1, 0], [0, 1], [1, 1]], "edges": [0, 1, 2], "channels": ["a", "b", "c"]}
 COUNTED = {"counts": [10_000, 20_000, 30_000], "live_time": 100}
@@ -68,3 +70,31 @@ def test_a_calibration_has_a_record_with_its_factors(counts, tone):
 def test_a_fold_that_fails_blames_the_given_spectrum():
     result = unfold(DETECTOR, COUNTED, method="fold", initial_spectrum=[200, 100])
     assert "The given spectrum does not explain" in present(result, RECORD).banners[0].detail
+
+
+def test_a_doubtful_calibration_heads_every_report_that_rests_on_it():
+    odd = COUNTED | {"counts": [10_000, 90_000, 30_000], "measured_at": "2026-03-04"}
+    survey = unfold_survey(calibrate(DETECTOR, odd, initial_spectrum=[100, 200]), [odd])
+    (result,), summary = survey.results, present_survey(survey, RECORD)
+    assert result.verdict == "ok"
+    for banner in (*present(result, RECORD).banners, *summary.banners):
+        assert (banner.tone, "DOUBTFUL CALIBRATION" in banner.headline) == ("warn", True)
+    assert all("DOUBTFUL CALIBRATION" in page for page in pdf_pages(result))
+    assert "The factors of b" in remark(survey.positions[0])
+    assert dict(summary.filing)["Measured"] == "2026-03-04"
+
+
+def test_a_corrections_uncertainty_does_not_pass_for_the_dead_times():
+    corrected = first_rows(shown(COUNTED | {"dead_time": 1e-6, "correction_uncertainty": 0.02}))[-1]
+    assert corrected["Correction’s uncertainty"] == "2%"
+
+
+def test_the_two_meanings_of_resolution_have_titles_of_their_own():
+    edges = np.arange(9.0)
+    response = np.exp(-((edges[1:] - edges[1:, None]) ** 2) / 2)
+    detector = {"response": response, "edges": edges, "channel_edges": edges}
+    counts = {"counts": np.round(1e4 * response.sum(axis=1))}
+    presentation = present(unfold(detector, counts, resolution_uncertainty=0.1), RECORD)
+    budget, nuisances = (presentation.blocks(name, Table)[-1] for name in ("budget", "bounds"))
+    assert {"Unresolved shape", "Detector’s blur"} <= {row[0] for row in budget.rows}
+    assert [row[0] for row in nuisances.rows] == ["Detector’s blur"]

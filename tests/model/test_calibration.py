@@ -134,3 +134,34 @@ def test_a_spectrometer_gets_one_factor():
 def test_what_cannot_calibrate_is_refused(measurement, options, message):
     with pytest.raises(InputError, match=message):
         calibration(measurement, **options)
+
+
+def test_spheres_that_borrow_a_factor_do_not_average_its_error_away():
+    """With one sphere read, the nine others share its 10% chance of being unlike them."""
+    one = {"counts": {"8in": READ["counts"][5]}, "live_time": 600}
+    record = calibration(
+        one | {"corrections": 1, "correction_uncertainty": 0.02}
+    ).detector.calibration
+    borrowed = np.delete(record.uncertainties, 5)
+    assert np.linalg.norm(borrowed) / 9 > 0.1
+    assert record.common_uncertainty == pytest.approx(0.025)
+
+
+def test_a_bare_counter_alone_is_no_calibration_in_a_fast_field():
+    assert calibration({"counts": {"0in": 900}, "live_time": 600}).verdict == "poor_fit"
+
+
+def test_a_fluence_rate_beside_a_monitor_and_a_time_must_be_confirmed_by_the_monitors_unit():
+    with pytest.raises(InputError, match=r"monitor_unit: .* not per second"):
+        calibration(READ | {"monitor": 1200})
+    record = calibration(READ | {"monitor": 1200, "monitor_unit": "µC"}).detector.calibration
+    assert (record.factors, record.unit) == (pytest.approx(FACTORS / 2), "1/(cm2 µC)")
+
+
+@pytest.mark.parametrize(
+    "option", ["calibration_factor", "calibration_uncertainty", "response_uncertainty"]
+)
+def test_an_option_that_overrides_a_calibration_is_named(option):
+    detector = calibration().detector
+    assert "calibration_overridden" in codes(unsmear.unfold(detector, READ, **{option: 0.5}))
+    assert "calibration_overridden" not in codes(unsmear.unfold(detector, READ))

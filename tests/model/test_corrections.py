@@ -1,5 +1,7 @@
 """Each correction equals the same one done by hand, and its error reaches the intervals."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -203,13 +205,37 @@ def test_a_covariance_equals_the_errors_that_it_was_made_of():
     errors = 0.02 * COUNTS
     plain = {"net_counts": COUNTS, "uncertainties": errors}
     assert_same(unfold({"net_counts": COUNTS, "covariance": np.diag(errors**2)}), unfold(plain))
-    common = 0.03 * GSF.response @ unfold(plain).spectrum
-    covariance = np.diag(errors**2) + np.outer(common, common)
+
+
+@pytest.mark.parametrize("common", [0.03, 0.2])
+def test_a_common_error_in_a_covariance_is_a_calibrations_and_pulls_nothing_down(common):
+    """A plain least-squares fit comes out 40% low at the larger one: Peelle's puzzle."""
+    errors = 0.02 * COUNTS
+    covariance = np.diag(errors**2) + common**2 * np.outer(COUNTS, COUNTS)
     backwards = {
         "net_counts": dict(reversed(BY_NAME.items())),
         "covariance": covariance[::-1, ::-1],
     }
-    assert_same(unfold(backwards), unfold(plain, calibration_uncertainty=0.03), 6e-3)
+    plain = {"net_counts": COUNTS, "uncertainties": errors}
+    found, wanted = (
+        each.integrals["h10"]
+        for each in (unfold(backwards), unfold(plain, calibration_uncertainty=common))
+    )
+    assert found.value == pytest.approx(wanted.value, rel=0.01)
+    assert found.standard_uncertainty == pytest.approx(wanted.standard_uncertainty, rel=0.06)
+
+
+def test_a_covariance_that_explains_the_readings_gives_an_upper_limit():
+    covariance = np.diag(COUNTS) + np.outer(COUNTS, COUNTS)
+    result = unfold({"net_counts": COUNTS, "covariance": covariance})
+    assert result.verdict == "upper_limit"
+    assert result.integrals["total"].ci_high > 2 * TRUTH.sum()
+
+
+def test_a_large_dead_time_and_a_monitor_beside_rates_are_named():
+    assert "large_dead_time" in codes(unfold(TIMED | {"dead_time": 2 / COUNTS.max()}))
+    assert "large_dead_time" not in codes(unfold(TIMED | {"dead_time": 0.5 / COUNTS.max()}))
+    assert "monitor_is_rate" in codes(unfold({"rates": COUNTS, "monitor": 5}))
 
 
 def exposure(random, kind, monitored):
@@ -251,7 +277,7 @@ def test_any_mixture_of_corrections_gives_finite_numbers_or_a_reason(seed):
         reason = None
         assert {row.channel for row in result.readings} == set(result.fit.channels)
         assert sum(result.integrals["total"].budget.values()) == pytest.approx(1)
-    assert reason is None or "no channel is left" in reason or "counts" in reason
+    assert reason is None or re.search("no channel is left|counts|applied twice", reason)
 
 
 def test_a_simulation_takes_a_factor_above_one():
@@ -273,6 +299,7 @@ def test_every_field_survives_storing_and_none_changes_an_older_digest():
 
 
 TIMED = {"counts": COUNTS, "live_time": 10}
+MONITORED, CORRECTED = TIMED | {"monitor": 1000}, TIMED | {"corrections": 1.5}
 NET = {"net_counts": {"3in": 5, "5in": 7}}
 
 
@@ -289,6 +316,9 @@ NET = {"net_counts": {"3in": 5, "5in": 7}}
         (TIMED | {"correction_uncertainty": 3}, "write 0.03"),
         (TIMED | {"scale_uncertainty": 0.1}, "belongs to a background"),
         (TIMED | {"background": {"counts": 1, "monitor": 1}}, "background.monitor: the measure"),
+        (MONITORED | {"background": {"rates": 1, "monitor": 900}}, "cannot scale rates to counts"),
+        (MONITORED | {"background": TIMED | {"monitor": 3}}, "background.monitor: hardly counted"),
+        (CORRECTED | {"background": CORRECTED}, "background.corrections: would be applied twice"),
         (TIMED | {"backgrounds": {"a": {"counts": 1}}}, "backgrounds.a.live_time"),
         (TIMED | {"backgrounds": {"gain": TIMED}}, "backgrounds.gain: is the name of another"),
         (TIMED | {"background": TIMED | {"scale_uncertainty": 20}}, "write 0.2"),

@@ -91,7 +91,7 @@ class Outputs:
             print_result(shown, record.job_id, bins=bins)
         else:
             click.echo(render(self.format), nl=False)
-            if result.verdict != "ok":
+            if shown.banners[0].tone != "good":
                 click.echo(shown.banners[0].headline, err=True)
         if faults:
             raise CommandError("; ".join(faults))

@@ -120,7 +120,7 @@ def _deliver(outcome: _Outcome, outputs: Outputs) -> None:
         print_summary(shown)
     else:
         click.echo(outcome.render_summary(outputs.format), nl=False)
-        if {*outcome.verdicts} != {"ok"}:
+        if shown["banners"][0]["tone"] != "good":
             click.echo(shown["banners"][0]["headline"], err=True)
     if faults:
         raise CommandError("; ".join(faults))

@@ -48,14 +48,16 @@ def _pieces(shown: Presentation, record: Record) -> Iterator[Piece]:
     yield from layout.heading("Signatures", 65)
     yield layout.signatures("Prepared by", "Checked and approved by")
     for block in appendix:
-        if isinstance(block, Table) and block.rows:
-            yield from layout.heading(block.title, 60)
-        yield from _text(block)
+        titles = [block.title] if isinstance(block, Table) and block.rows else []
+        for title in titles:
+            yield from layout.heading(title, 60)
+        yield from _text(block, {*titles})
 
 
 def _section(title: str, blocks: Sequence[Block]) -> Iterator[Piece]:
     """The heading stays with its first plot, or with its first table if that is short."""
     first = blocks[0]
+    titles = {block.title for block in blocks[:1] if isinstance(block, Table)}
     if isinstance(first, Table) and len(first.rows) <= _SHORT:
         yield layout.together([layout.heading_text(title), *_table(first)])
         blocks = blocks[1:]
@@ -76,15 +78,18 @@ def _section(title: str, blocks: Sequence[Block]) -> Iterator[Piece]:
                 draw_row(figure, 0, plots)
                 yield layout.Picture(figure)
         else:
-            yield from (piece for block in alike for piece in _text(block))
+            yield from (piece for block in alike for piece in _text(block, titles))
 
 
-def _text(block: Block) -> Iterator[Piece]:
+def _text(block: Block, headed: set[str]) -> Iterator[Piece]:
+    """A table gets its title, unless that is among those that are ``headed`` already."""
     match block:
         case Note():
             yield layout.note(block.text)
         case Table():
             pieces = _table(block)
+            if block.rows and block.title not in headed:
+                pieces.insert(0, layout.heading_text(block.title, 8.5))
             yield from [layout.together(pieces)] if len(block.rows) <= _SHORT else pieces
         case Facts(style="settings"):
             yield from layout.heading(block.title, size=8.5)

@@ -9,7 +9,7 @@ from unsmear.exports.workbook import Cell, Sheet, workbook
 from unsmear.foundation.arrays import Floats
 from unsmear.results.presentation.bins import bin_places
 from unsmear.results.presentation.integrals import COVERAGE_FACTOR, integral_row, shown_unit
-from unsmear.results.presentation.uncertainty import contributions
+from unsmear.results.presentation.uncertainty import contributions, source_title
 from unsmear.results.record import Record
 from unsmear.results.result import Result
 
@@ -65,8 +65,11 @@ def _budget(result: Result) -> Sheet:
         factor, unit = shown_unit(integral)
         for source, part in contributions(integral).items():
             share = (integral.budget or {})[source]
-            rows.append([name, group, source, part * factor or None, unit, share])
+            rows.append(
+                [name, group, source, part * factor or None, unit, share, source_title(source)]
+            )
     headings = ["name", "group", "source", "standard_uncertainty", "unit", "share_of_variance"]
+    headings.append("title")
     return Sheet("Budget", headings, [] if result.verdict == "upper_limit" else rows)
 
 

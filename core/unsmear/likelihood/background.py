@@ -19,6 +19,8 @@ from unsmear.likelihood.matching import Groups, MeasuredAxis
 from unsmear.likelihood.tally import Factor, Tally, tally
 
 _ENOUGH_COUNTS = 100
+# A monitor that counts this many times more slowly than in the measurement sees no source.
+_SOURCE_OFF = 20
 _CONSTANT_ALONG_AN_AXIS = {
     "seconds": "live_time",
     "live": "dead_time",
@@ -98,6 +100,9 @@ def _with_the_same_equipment(run: Reading, measurement: Measurement) -> Reading:
             raise InputError("monitor", "the measurement has none, so the two cannot be compared")
         if len({run.monitor_unit, measurement.monitor_unit} - {None}) > 1:
             raise InputError("monitor_unit", f"is not the measurement's {measurement.monitor_unit}")
+        if (run.rates is None) != (measurement.rates is None):
+            cause = "cannot scale rates to counts; give both runs as counts, or both as rates"
+            raise InputError("monitor", cause)
         if run.monitor_uncertainty is None and measurement.monitor_uncertainty is not None:
             taken_over["monitor_uncertainty"] = measurement.monitor_uncertainty
     return run.model_copy(update=taken_over) if taken_over else run
@@ -115,7 +120,11 @@ def _scaled(
 ) -> Subtracted:
     ratio = _exposure_ratio(read, run_tally, groups, assumptions)
     if run_tally.corrections is not None:
-        ratio = ratio * groups.mean(run_tally.corrections)
+        own = groups.mean(run_tally.corrections)
+        if read.corrections is not None and _is_copy(own, groups.mean(read.corrections)):
+            cause = "would be applied twice: the measurement's are the same, and act on the net"
+            raise InputError("corrections", f"{cause} readings. Leave the background's out")
+        ratio = ratio * own
     if (
         unused := np.flatnonzero(np.isnan(read.values) & ~np.isnan(run_tally.values))
     ).size and isinstance(run.values, dict):
@@ -158,6 +167,10 @@ def _scaled(
             assumptions.append(Assumption(code="background_exact", message=message))
     scaled = ratio * values, ratio**2 * variance, ratio * level
     return Subtracted(name, run, run_tally, ratio, *scaled, counted)
+
+
+def _is_copy(factors: Floats, others: Floats) -> bool:
+    return bool((factors != 1).any() and np.allclose(factors, others))
 
 
 def _on_axis(
@@ -207,10 +220,20 @@ def _on_axis(
 def _exposure_ratio(
     read: Tally, run: Tally, groups: Groups, assumptions: list[Assumption]
 ) -> Floats:
-    if read.monitor is not None and run.monitor is not None:
-        return groups.mean(read.monitor) / groups.mean(run.monitor)
+    by_time = None
     if read.seconds is not None and run.seconds is not None:
-        return groups.mean(read.seconds) / groups.mean(run.seconds)
+        by_time = groups.mean(read.seconds) / groups.mean(run.seconds)
+    if read.monitor is not None and run.monitor is not None:
+        by_monitor = groups.mean(read.monitor) / groups.mean(run.monitor)
+        if by_time is not None and (by_monitor > _SOURCE_OFF * by_time).any():
+            raise InputError(
+                "monitor",
+                "hardly counted during this run, as when the source is off. Leave it out, and the "
+                "background is scaled by the live times",
+            )
+        return by_monitor
+    if by_time is not None:
+        return by_time
     if read.seconds is not None or run.seconds is not None:
         lacking = "background" if run.seconds is None else "measurement"
         raise InputError("live_time", f"the {lacking} has none, so the two cannot be compared")

@@ -30,6 +30,10 @@ class Factors:
     p_value: float = 1.0
 
 
+def sees_well(response: Floats, field: Floats) -> Mask:
+    return np.asarray(response @ field > _WEAK * field.sum() * response.max(axis=1))
+
+
 def one_factor(model: ForwardModel, field: Floats, changes: Floats) -> Factors:
     """For all channels. ``changes`` has a row for each σ of the ``field``."""
     signal = model.observation.signal(field)
@@ -61,23 +65,26 @@ def factor_for_each(
     )
     noise = _noise(replace(model, observation=exact), field, changes)
     covariance = noise.covariance_of(np.diag(1 / np.maximum(model.net, 1e-100)))
-    seen = observation.response @ field > _WEAK * field.sum() * observation.response.max(axis=1)
+    seen = sees_well(observation.response, field)
     read = (found > 0) & (noise.deviations < _VAGUE * model.net)
     if not read.any():
         raise _no_signal()
     trusted = read & seen if (read & seen).any() else read
+    alone = noise.variances / model.net.clip(1e-100) ** 2
     pairs = covariance[np.ix_(trusted, trusted)][~np.eye(trusted.sum(), dtype=bool)]
-    common = max(float(pairs.mean()), 0.0) if pairs.size else 0.0
-    own = np.maximum(covariance.diagonal() - common, noise.variances / model.net.clip(1e-100) ** 2)
+    shared = pairs if pairs.size else (covariance.diagonal() - alone)[trusted]
+    common = max(float(shared.mean()), 0.0)
+    own = np.maximum(covariance.diagonal() - common, alone)
 
     logs = np.log(found[trusted])
+    variance = logs.var() + _USUAL_SCATTER**2 / len(logs)
     # How far one more counter of this set would lie from their mean.
-    scatter = np.sqrt(
-        (logs.var() * len(logs) + _USUAL_SCATTER**2) / len(logs) * (1 + 1 / len(logs))
-    )
+    scatter = np.sqrt(variance * (1 + 1 / len(logs)))
     plausible = np.abs(np.log(found.clip(1e-100)) - logs.mean()) < 3 * scatter
     taken = trusted | (read & plausible)
-    values, errors = np.full(size, np.exp(logs.mean())), np.full(size, scatter)
+    # All that get the mean share its error, which therefore must not average out among them.
+    borrowed = np.sqrt(variance * (1 + (size - taken.sum()) / len(logs)))
+    values, errors = np.full(size, np.exp(logs.mean())), np.full(size, borrowed)
     measured, places = np.zeros(size, bool), np.array(rows)[taken]
     values[places], measured[places] = found[taken], True
     # A weak reading says little of the energies at which that channel does its work.

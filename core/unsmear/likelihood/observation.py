@@ -7,7 +7,7 @@ counts, scaled by r, thus enters as n + r²m ~ Poisson(signal + r(1 + r)m), whic
 the variance of both runs together. Nothing is clipped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -43,6 +43,8 @@ DEFAULT_SPECTROMETER_UNCERTAINTY = 0.01
 
 # A value within three standard deviations of zero is taken as nine counts, on an offset.
 _FEWEST_COUNTS = 9.0
+# Beyond this, a dead time that is a tenth off moves a reading by over 1%.
+_NOTABLE_LOSS = 0.1
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,7 @@ def observe(
     with input_errors("measurement"):
         background = background_for(measurement, read, detector, axis, groups, assumptions)
 
+    assumptions += _on_the_corrections(measurement, read, groups)
     bare_rates = measurement.rates is not None and read.variances is None
     assume = conventions.assumes_response_uncertainty or bare_rates
     relative = _response_uncertainty(detector, options, axis, groups, assumptions, assume)
@@ -218,6 +221,21 @@ def observe(
             "measurement", "its uncertainties are below a billionth of its values; check their unit"
         )
     return observation
+
+
+def _on_the_corrections(
+    measurement: Measurement, read: Tally, groups: Groups
+) -> Iterator[Assumption]:
+    lives = [groups.mean(each.live).min() for _, each in read.exposures if each.live is not None]
+    if (lost := 1 - min(lives, default=1)) > _NOTABLE_LOSS:
+        message = (
+            f"Up to {lost:.0%} of the counts were lost to dead time, which was taken as exact. "
+            "Allow for its error in 'correction_uncertainty'."
+        )
+        yield Assumption(code="large_dead_time", message=message)
+    if measurement.rates is not None and measurement.monitor is not None:
+        message = "The readings are rates, so the monitor's were taken as rates too."
+        yield Assumption(code="monitor_is_rate", message=message)
 
 
 def _usable(

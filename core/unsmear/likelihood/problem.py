@@ -96,7 +96,7 @@ def pose(request: UnfoldingRequest, conventions: Conventions) -> Problem:
     if not conventions.takes_every_error and any(detector.variations for detector in detectors):
         message = "The published recipe has no place for 'variations', so they were not used."
         assumptions.append(Assumption(code="field_not_used", message=message))
-    assumptions += _why_no_dose(detectors[0])
+    assumptions += _why_no_dose(detectors[0]) + _overridden_calibration(detectors, options)
     unit = _spectrum_unit(detectors, per)
     sight = sight_of(observation.response, bins.neutron_edges)
     whole = sight.sees_high_energies or options.prior == "high_energy"
@@ -219,6 +219,25 @@ def _why_no_dose(detector: Detector) -> list[Assumption]:
         return []
     message = f"There is no dose: for that, the detector needs {' and '.join(lacking)}."
     return [Assumption(code="no_dose", message=message)]
+
+
+def _overridden_calibration(
+    detectors: Sequence[Detector], options: UnfoldingOptions
+) -> list[Assumption]:
+    """The result still names the calibration, so it must say what of that no longer holds."""
+    effects = {
+        "calibration_factor": "changes its scale",
+        "calibration_uncertainty": "changes its uncertainty",
+        "response_uncertainty": "replaces the uncertainties of its factors",
+    }
+    return [
+        Assumption(
+            code="calibration_overridden",
+            message=f"The calibration is not used as it was made: the option '{name}' {effect}.",
+        )
+        for name, effect in effects.items()
+        if getattr(options, name) is not None and any(each.calibration for each in detectors)
+    ]
 
 
 def _start(

@@ -82,7 +82,8 @@ def plan(request: CalibrationRequest) -> OneStepTask[CalibrationResult]:
         options=UnfoldingOptions(bootstrap_ci=False, **{k: v for k, v in options if k in shared}),
     )
     problem = pose(unfolding, Conventions())
-    assumptions = [note for note in problem.assumptions if note.code != "no_dose"]
+    irrelevant = {"no_dose", "calibration_overridden", "calibration_doubtful"}
+    assumptions = [note for note in problem.assumptions if note.code not in irrelevant]
     total = _total_fluence(problem, options)
     factors = _measure(problem, options, total, assumptions)
     doubts = _doubts(problem, factors)
@@ -113,6 +114,13 @@ def _total_fluence(problem: Problem, options: CalibrationOptions) -> float:
         return total
     if measurement.rates is None and measurement.live_time is None and measurement.monitor is None:
         raise InputError("measurement.live_time", "is needed to compare with a 'fluence_rate'")
+    is_timed = measurement.rates is not None or measurement.live_time is not None
+    if is_timed and measurement.monitor is not None and measurement.monitor_unit is None:
+        raise InputError(
+            "measurement.monitor_unit",
+            "with a monitor, 'fluence_rate' is the fluence for each of its units, and not per "
+            "second. If that is what you gave, name the unit",
+        )
     return options.fluence_rate
 
 
@@ -154,8 +162,8 @@ def _measure(
     if not factors.measured.all():
         names = listing(np.array(detector.channel_names)[~factors.measured])
         message = (
-            f"The field does not calibrate {names}: not read, or too weakly. They have the mean of "
-            "the other factors, and those factors' scatter as their uncertainty."
+            f"The field does not calibrate {names} (not read, or too weakly). The mean of the "
+            "other factors stands in, with an uncertainty from their scatter."
         )
         assumptions.append(Assumption(code="channels_not_calibrated", message=message))
     common = float(np.hypot(factors.common_uncertainty, common or 0.0))
@@ -173,11 +181,22 @@ def _doubts(problem: Problem, factors: "Factors") -> list[Assumption]:
             f"The factors of {names} are far from the others; check those readings, and that the "
             "room's scatter is subtracted."
         )
+    if factors.measured.size > 1 and _only_weak_channels(problem, factors):
+        reasons.append("Only counters that hardly respond to this field were read.")
     if factors.p_value < ACCEPTABLE_P_VALUE:
         reasons.append("With one factor, the field does not explain the shape that was measured.")
     if problem.observation.disagrees is not None:
         reasons.append("Repeated readings disagree by more than any other error.")
     return [Assumption(code="calibration_doubtful", message=reason) for reason in reasons]
+
+
+def _only_weak_channels(problem: Problem, factors: "Factors") -> bool:
+    """Foils with sharp resonances all seem weak, which is no reason for doubt."""
+    from unsmear.likelihood.factors import sees_well
+
+    assert problem.start is not None
+    strong = sees_well(problem.detectors[0].response, problem.start.contents)
+    return bool(strong.any() and not strong[factors.measured].any())
 
 
 def _calibrated(

@@ -14,7 +14,7 @@ from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Assumption
 from unsmear.inputs.options import UnfoldingOptions, WeightingCurve
 from unsmear.inputs.true_bins import Bins
-from unsmear.quantities.doses import DOSES, bin_averages
+from unsmear.quantities.doses import DOSES, HIGH_ENERGY_MEV, bin_averages
 
 THERMAL_BELOW_MEV = 0.5e-6  # The cadmium cut-off.
 FAST_ABOVE_MEV = 0.1
@@ -167,7 +167,7 @@ def _built_in_integrands(
     each = np.ones(bins.size)
     found = [Integrand("total", each, unit)]
     if bins.centres is not None:
-        found.append(Integrand("mean_energy", bins.centres, bins.energy_unit or "", each))
+        found.append(_mean_energy(bins, bins.centres, dosimetry))
     if (edges := bins.neutron_edges) is not None:
         thermal = _share_below(edges, THERMAL_BELOW_MEV)
         not_fast = _share_below(edges, FAST_ABOVE_MEV)
@@ -176,6 +176,15 @@ def _built_in_integrands(
     if dosimetry is not None:
         found += _doses(bins, suffix, dosimetry)
     return Integrands(found)
+
+
+def _mean_energy(bins: Bins, centres: Floats, dosimetry: Dosimetry | None) -> Integrand:
+    """It leaves out the high energies where the doses do, as a trace of them would rule it."""
+    whole = Integrand("mean_energy", centres, bins.energy_unit or "", np.ones(bins.size))
+    if dosimetry is None or dosimetry.covered[1] != HIGH_ENERGY_MEV or bins.neutron_edges is None:
+        return whole
+    inside = _share_below(bins.neutron_edges, HIGH_ENERGY_MEV) >= 0.5
+    return whole._replace(averaged_by=1.0 * inside, energy_range=(None, HIGH_ENERGY_MEV))
 
 
 def _doses(bins: Bins, suffix: str, dosimetry: Dosimetry) -> Iterator[Integrand]:

@@ -11,6 +11,7 @@ from unsmear.results.wording import printable, shortened
 _NAMING_LABELS = ("sample", "position")
 _LONGEST_WORD = 32
 _LONGEST_STEM = 48  # In UTF-8, this stays below every file system's 255 bytes.
+_TABLE_ENDING = re.compile(r"\.(xlsx|csv|txt)$", re.IGNORECASE)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[\d¹²³])(?=\.|$)", re.IGNORECASE)
 
 
@@ -49,15 +50,18 @@ class Record:
     @property
     def file_stem(self) -> str:
         """The name in letters, digits and ``._-``, which every file system takes."""
-        words = (re.sub(r"[^\w.]+", "-", word).strip("-.") for word in self._sample)
+        words = (_TABLE_ENDING.sub("", word) for word in self._sample)
+        words = (re.sub(r"[^\w.]+", "-", word).strip("-.") for word in words)
         stem = "_".join(filter(None, words))[:_LONGEST_STEM].rstrip("-._") or "unfolding"
         stem = f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
         return stem if self.number is None else f"{stem}_{self.number}"
 
     @property
     def _sample(self) -> list[str]:
-        """The two texts that say best what was measured."""
+        """The sample with its position, or else the two texts that say best what was measured."""
         by_key = {key.casefold(): text for key, text in self.labels.items()}
-        texts = [*map(by_key.get, _NAMING_LABELS), self.measurement_name, *self.labels.values()]
+        texts = [*map(by_key.get, _NAMING_LABELS)]
+        if not by_key.get("sample", "").strip():
+            texts += [self.measurement_name, *self.labels.values()]
         words = (printable(unicodedata.normalize("NFC", text or "")) for text in texts)
         return list(dict.fromkeys(filter(None, words)))[:2]

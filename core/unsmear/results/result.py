@@ -156,7 +156,8 @@ class Result(Frozen):
     """`total` and `mean_energy`; for neutrons `thermal_fraction` (below 0.5 eV),
     `epithermal_fraction` and `fast_fraction` (above 0.1 MeV); for a fluence of neutrons or photons,
     the doses, `h10_per_fluence` (the spectrum-averaged coefficient) and `dose_mean_energy`
-    (weighted by H*(10)); and each weighting curve."""
+    (weighted by H*(10)); and each weighting curve. Where the doses end at 20 MeV, so does
+    `mean_energy`."""
     groups: dict[str, dict[str, Integral]] = {}
     """For each of `energy_groups`: its `total`, its doses and the weighting curves."""
     prior: dict[str, float] | None = None

@@ -92,8 +92,9 @@ def utc_time(moment: datetime | None) -> str | None:
 
 
 def stated_time(moment: datetime | None) -> str | None:
-    """With the zone that it was stated in, if any: an instrument's clock seldom knows its own."""
-    return None if moment is None else moment.isoformat(" ", "seconds")
+    """With the zone that it was stated in, if any: an instrument's clock seldom knows its own.
+    A plain midnight is a date that came without a time."""
+    return None if moment is None else moment.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,5 @@
 """A survey's summary as a file. Each format's libraries are imported on first use."""
 
-import re
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -31,6 +30,6 @@ def render(survey: "SurveyResult", format: str, record: Record | None = None) ->
 
 def file_stem(survey: "SurveyResult") -> str:
     """After the sample or the survey's file, in letters, digits and ``._-``."""
-    name = re.sub(r"(?i)\.(xlsx|csv|txt)$", "", survey.name or "") or "survey"
+    name = survey.name or "survey"
     sample = {key: text for key, text in survey.shared_labels.items() if key.casefold() == "sample"}
     return Record(labels=sample, measurement_name=name).file_stem + "_summary"

@@ -51,6 +51,11 @@ def _table(result: Result, checks: list[CrossCheck]) -> Table:
         f"Under each value is its {interval_name(result.ci_alpha)}." * (not limits),
         f"The ratio is of {own[0].title} to that of {result.method_title}." * (not limits),
     ]
+    if not limits:
+        notes.append(
+            "The other methods’ intervals rest on one model and prior, so only their values are "
+            "a check."
+        )
     if any(check.from_posterior for check in checks):
         notes.append(
             f"{_SHARED} It starts from the same posterior as the default method, so their "

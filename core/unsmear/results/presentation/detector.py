@@ -6,6 +6,7 @@ from unsmear.inputs.calibration import Calibration
 from unsmear.results.blocks import Banner, Block, Chart, Facts, Note, Scale, Section, Series, Table
 from unsmear.results.presentation.fit import FEW_CHANNELS
 from unsmear.results.presentation.integrals import COVERAGE_FACTOR, EXPANDED, STANDARD
+from unsmear.results.presentation.verdict import calibration_doubts
 from unsmear.results.result import DetectorResult
 from unsmear.results.wording import exact, rounded, to_uncertainty, unit_text
 
@@ -24,8 +25,8 @@ def calibration_banners(result: DetectorResult) -> list[Banner]:
         return []
     if result.verdict == "ok":
         return [Banner("good", "Calibrated", "Nothing in the readings speaks against it.", "")]
-    doubts = [note.message for note in result.assumptions if note.code == "calibration_doubtful"]
-    return [Banner("bad", "DOUBTFUL CALIBRATION: do not rely on it", " ".join(doubts), "")]
+    doubts = calibration_doubts([result])
+    return [Banner("bad", "DOUBTFUL CALIBRATION: do not rely on it", doubts, "")]
 
 
 def _field(calibration: Calibration) -> Facts:
@@ -48,7 +49,7 @@ def _factors(calibration: Calibration) -> Table:
         expanded = COVERAGE_FACTOR * standard
         rows.append(
             [
-                name + " (not measured)" * (name in calibration.uncalibrated),
+                name + " (not calibrated)" * (name in calibration.uncalibrated),
                 to_uncertainty(factor, expanded),
                 rounded(standard, 2),
                 rounded(expanded, 2),

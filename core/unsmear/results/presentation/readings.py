@@ -1,6 +1,6 @@
 """What was measured, when, and what was done to each reading before it was unfolded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from unsmear.likelihood.readings import BackgroundRow, ReadingRow
 from unsmear.results.blocks import Block, Note, Section, Table
@@ -24,7 +24,11 @@ def measured(result: JobResult) -> str | None:
         choices = (result.provenance.input_choices or {}).values()
         stated = [c.value for each in choices for c in each if c.subject == "measured_at"]
         return ", ".join(dict.fromkeys(stated)) or None
-    times = sorted({time for row in result.readings if (time := stated_time(row.measured_at))})
+    return period(result.readings)
+
+
+def period(rows: Iterable[ReadingRow]) -> str:
+    times = sorted({time for row in rows if (time := stated_time(row.measured_at))})
     return " to ".join(dict.fromkeys(times[:1] + times[-1:])) or "not stated"
 
 
@@ -90,7 +94,7 @@ def _as_measured(rows: Sequence[ReadingRow]) -> list[Column]:
         _in_units("Standard uncertainty", errors, units),
         ("Live time (s)", [_cell(row.live_time) for row in rows]),
         _monitor("Monitor", [row.monitor for row in rows], rows),
-        ("Began", times if len(set(times)) > 1 else []),
+        ("Began", times if len(set(times) - {""}) > 1 else []),
     ]
 
 
@@ -114,7 +118,7 @@ def _factors(rows: Sequence[ReadingRow]) -> list[Column]:
     return [
         ("Dead-time factor", [_cell(r.dead_time_factor, lambda f: rounded(f, 5)) for r in rows]),
         ("Correction factor", [_cell(row.correction) for row in rows]),
-        ("Its uncertainty", [_cell(row.correction_uncertainty, _percent) for row in rows]),
+        ("Correction’s uncertainty", [_cell(row.correction_uncertainty, _percent) for row in rows]),
         ("Monitor’s uncertainty", [_cell(row.monitor_uncertainty, _percent) for row in rows]),
     ]
 

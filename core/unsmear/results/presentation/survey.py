@@ -12,8 +12,9 @@ from unsmear.results.presentation.integrals import (
     integral_row,
     main_quantities,
 )
+from unsmear.results.presentation.readings import period
 from unsmear.results.presentation.survey_plots import dose_chart, spectra_charts
-from unsmear.results.presentation.verdict import VERDICTS, verdict_banner
+from unsmear.results.presentation.verdict import VERDICTS, verdict_banner, with_doubts
 from unsmear.results.record import Record
 from unsmear.results.survey import PositionResult, SurveyResult
 from unsmear.results.wording import interval_name, settings, utc_time, with_unit
@@ -45,10 +46,11 @@ def quantity_names(survey: SurveyResult) -> list[str]:
 
 
 def remark(position: PositionResult) -> str:
-    """Why a position has no value."""
+    """Why a position has no value, or a doubtful one."""
     if position.result is None:
         return position.error or ""
-    return "" if position.verdict == "ok" else verdict_banner(position.result).detail
+    banner = verdict_banner(position.result)
+    return "" if banner.tone == "good" else banner.detail
 
 
 def filing(survey: SurveyResult, record: Record) -> list[tuple[str, str]]:
@@ -57,6 +59,7 @@ def filing(survey: SurveyResult, record: Record) -> list[tuple[str, str]]:
         "Survey": survey.name,
         "Project": record.project,
         "Batch": record.job_id,
+        "Measured": period(row for result in survey.results for row in result.readings or ()),
         "Submitted": utc_time(record.created_at),
         "Completed": utc_time(record.ended_at),
         "Detector": next(detectors, None),
@@ -95,7 +98,7 @@ def _banner(survey: SurveyResult) -> Banner:
         "good": "Acceptable fit at every position",
     }[tone]
     detail = " ".join(f"{title}: {tally[v]}." for v, title in _VERDICTS.items() if tally[v])
-    return Banner(tone, headline, detail, "")
+    return with_doubts(Banner(tone, headline, detail, ""), survey.results)
 
 
 def _titles(survey: SurveyResult) -> list[str]:

@@ -1,5 +1,6 @@
 """What the intervals rest on: the budget, the bounds, the prior and the nuisances."""
 
+from collections.abc import Mapping
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from unsmear.inference.budget import SOURCES
@@ -15,6 +16,12 @@ from unsmear.results.result import FittedNuisance, Integral, Result
 from unsmear.results.wording import titled, to_uncertainty, with_unit
 
 _QUANTITIES_ACROSS = 4
+# The name `resolution` stands for one thing in a budget, and for another among the nuisances.
+_SOURCE_TITLES = {"resolution": "unresolved shape", "blur": "detector’s blur"}
+_NUISANCE_TITLES = {"resolution": _SOURCE_TITLES["blur"]}
+_UNRESOLVED = (
+    " “Unresolved shape” is how much the spectra differ that fit the readings equally well."
+)
 
 
 def contributions(integral: Integral) -> dict[str, float]:
@@ -24,9 +31,12 @@ def contributions(integral: Integral) -> dict[str, float]:
     return {source: whole * share**0.5 for source, share in shares.items() if share > 0}
 
 
-def _source_title(name: str) -> str:
+def source_title(name: str, titles: Mapping[str, str] = _SOURCE_TITLES) -> str:
     """A variation or a background keeps the name that its user gave it."""
-    return titled(name) if name.rpartition(".")[2] in (*SOURCES, "outside_range") else name
+    path, _, source = name.rpartition(".")
+    if path == "variations" or source not in (*SOURCES, "outside_range"):
+        return name
+    return titled(f"{path} {titles.get(source, source)}".strip())
 
 
 def budget_section(result: Result) -> Section:
@@ -42,7 +52,7 @@ def _budget(result: Result, names: list[str]) -> Table:
     shown, integrals = [rows[name] for name in names], [result.integrals[name] for name in names]
     sources = dict.fromkeys(source for each in integrals for source in contributions(each))
     lines = [
-        [_source_title(source), *(_part(each, source) for each in integrals)] for source in sources
+        [source_title(source), *(_part(each, source) for each in integrals)] for source in sources
     ]
     note = "Each source’s share of the variance."
     if all(row.standard for row in shown):
@@ -52,6 +62,7 @@ def _budget(result: Result, names: list[str]) -> Table:
             "Each source’s standard uncertainty, and its share of the variance. They add in "
             "quadrature. The workbook has the budget of every quantity."
         )
+    note += _UNRESOLVED * ("resolution" in sources)
     headings = [with_unit(row.title, row.standard and row.unit) for row in shown]
     return Table("Budget", ["Source", *headings], lines, note)
 
@@ -71,7 +82,8 @@ def bounds_section(result: Result) -> Section:
     """What holds with no prior at all, and what the data made of the prior and the nuisances."""
     weights = [[titled(name), f"{weight:.0%}"] for name, weight in (result.prior or {}).items()]
     nuisances = [
-        [_source_title(name), *_change(fitted)] for name, fitted in result.nuisances.items()
+        [source_title(name, _NUISANCE_TITLES), *_change(fitted)]
+        for name, fitted in result.nuisances.items()
     ]
     tables = [
         Table(

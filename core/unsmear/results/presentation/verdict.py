@@ -1,9 +1,11 @@
 """Whether the numbers can be relied on."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from unsmear.results.blocks import Banner, Tone
-from unsmear.results.result import Result, Verdict
+from unsmear.results.result import JobResult, Result, Verdict
 from unsmear.results.wording import rounded, typeset
 
 
@@ -39,4 +41,23 @@ def verdict_banner(result: Result, lead: str = "") -> Banner:
         if channels:
             sentences.append(f"{title}: {', '.join(map(str, channels[:10]))}.")
     brief = f"χ² / dof = {rounded(fit.chi2, 3)} / {freedom}"
-    return Banner(words.tone, lead + words.headline, " ".join(sentences), brief)
+    return with_doubts(
+        Banner(words.tone, lead + words.headline, " ".join(sentences), brief), [result]
+    )
+
+
+def calibration_doubts(results: Iterable[JobResult]) -> str:
+    notes = (note for result in results for note in result.assumptions)
+    return " ".join(dict.fromkeys(n.message for n in notes if n.code == "calibration_doubtful"))
+
+
+def with_doubts(banner: Banner, results: Iterable[JobResult]) -> Banner:
+    """No fit can see a wrong calibration, so a good one must not be shown in green."""
+    if not (doubts := calibration_doubts(results)):
+        return banner
+    return replace(
+        banner,
+        tone="bad" if banner.tone == "bad" else "warn",
+        headline=f"{banner.headline}; DOUBTFUL CALIBRATION",
+        detail=f"{banner.detail} The detector’s calibration is in doubt: {doubts}",
+    )
