@@ -22,6 +22,8 @@ class Conventions:
     """Whether the model leaves out the lowest channels if they lie behind a threshold."""
     takes_every_error: bool = True
     """Whether variations and the errors of monitors, corrections and backgrounds are used."""
+    rescales_covariance: bool = True
+    """Whether correlated errors that were worked out as shares of the values follow the fit."""
 
 
 AS_PUBLISHED = Conventions(
@@ -30,6 +32,7 @@ AS_PUBLISHED = Conventions(
     identification="impulses",
     uses_prior=False,
     takes_every_error=False,
+    rescales_covariance=False,
 )
 AS_TEXTBOOKS = replace(
     AS_PUBLISHED, identification="migration", finds_threshold=False, takes_every_error=True

@@ -34,6 +34,7 @@ from unsmear.likelihood.matching import (
     rows_for,
 )
 from unsmear.likelihood.readings import Ledger
+from unsmear.likelihood.relative_covariance import following_the_fit
 from unsmear.likelihood.repeats import scatter_of
 from unsmear.likelihood.stated_errors import StatedError, stated_errors, stated_variances
 from unsmear.likelihood.tally import Tally, tally
@@ -88,7 +89,8 @@ class Observation:
     @cached_property
     def independent(self) -> Floats | float:
         """The share of each channel's Poisson variance that is not in the ``errors`` as well."""
-        within = [(each.fixed**2).sum(axis=1) for each in self.errors if each.within_variance]
+        net = self.counts - self.offset
+        within = [(each.shifts(net) ** 2).sum(1) for each in self.errors if each.within_variance]
         if not within:
             return 1.0
         whole = np.maximum(np.maximum(self.counts, self.offset), 1e-300)
@@ -193,6 +195,8 @@ def observe(
     )
     scatter = scatter_of(measurement, read, background, groups, axis.names, relative, assumptions)
     errors = stated_errors(read, background, groups, scatter.excess)
+    if conventions.rescales_covariance:
+        errors = following_the_fit(errors, values, net, variances, assumptions)
     if not conventions.takes_every_error:
         errors = _not_in_the_published_recipe(errors, measurement, assumptions)
     numbered = detector.channels is None or axis.foreign_edges is not None
