@@ -26,7 +26,7 @@ def analysis(seed: int, events: int = 1_000_000, variations: int = 50) -> dict[s
         return truth, errors
 
     truth, errors = jets(events, 2.5)
-    measured, seen = truth + errors, ~np.isnan(errors[:, 0])
+    measured = truth + errors
     varied: dict[str, Any] = {
         "scale": {"measured": measured * [1.02, 1]},
         "forward scale": {"measured": measured * (1 + [0.01, 0] * truth[:, 1:])},
@@ -36,7 +36,7 @@ def analysis(seed: int, events: int = 1_000_000, variations: int = 50) -> dict[s
     places = np.column_stack([np.log(truth[:, 0] / 100), truth[:, 1]])
     for index in range(variations - len(varied)):
         wave = np.cos(places @ random.normal(size=2) + index)
-        varied[f"efficiency {index}"] = {"weights": 1 + 0.03 * wave * seen}
+        varied[f"efficiency {index}"] = {"measured_weights": 1 + 0.03 * wave}
     data = np.add(*jets(events // 5, 2.7))
     return {
         "method": "entropy-mise",

@@ -85,6 +85,13 @@ def test_a_variation_may_select_other_events(upload, files):
     assert_allclose(found.variations["cut"].measured, np.where(RECO > 1, RECO, np.nan))
 
 
+def test_scale_factors_are_picked_by_name(upload, files):
+    text = "*.measured_weights=weight_*"
+    found = upload("simulation", files, **NOMINAL, weights="weight", variations=text)
+    assert found.variations["trigger"].weights is None
+    assert_allclose(found.variations["trigger"].measured_weights, BRANCHES["weight_trigger"], 1e-6)
+
+
 def test_a_table_has_variations_too(upload):
     table = "true;measured;passed;up\n1;1,5;1;1,6\n2;0;0;0\n"
     found = upload("simulation", table, variations="scale.measured=up")

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import unsmear
+from tests.classic.scenes import simulated
 from tests.fields import codes, sphere_case
 from unsmear import Detector, InputError, Simulation
 from unsmear.methods.registry import UNFOLDING_METHODS
@@ -176,6 +177,21 @@ def test_weights_change_the_response_and_not_the_simulated_spectrum():
     found = unsmear.identify(simulation, true_edges=EDGES[:6], measured_edges=EDGES[:6])
     assert_allclose(found.variations["shape"].response, found.response, atol=1e-9)
     assert_allclose(found.variations["efficiency"].response, 1.1 * found.response, rtol=0.01)
+
+
+def test_scale_factors_change_the_efficiency_in_full_and_are_not_silently_diluted():
+    arguments = simulated() | {"method": "entropy-mise", "checks": False}
+    plain = arguments.pop("simulation")
+    factors = np.where(np.isnan(plain.measured), 1, 1.05)
+    found = {
+        field: unsmear.unfold(
+            simulation=plain.replace(variations={"lepton": {field: factors}}), **arguments
+        )
+        for field in ("measured_weights", "weights")
+    }
+    right, diluted = found.values()
+    assert_allclose(right.shifts["lepton"][0] / right.spectrum, -0.05, atol=0.002)
+    assert "weights_like_scale_factors" in set(codes(diluted)) - set(codes(right))
 
 
 def test_single_precision_moves_no_event_off_an_edge():

@@ -21,7 +21,8 @@ from unsmear.foundation.errors import InputError, listing
 from unsmear.inputs.variations import compact
 
 _MARKERS = (-1, -99, -999, -9999, -99999)
-_VARIED = ("weights", "measured", "passed")
+_WEIGHTS = ("weights", "measured_weights")
+_VARIED = (*_WEIGHTS, "measured", "passed")
 _OFFER = ("true", "measured", "measured energy (keV)", "weight", "passed")
 
 
@@ -179,9 +180,7 @@ def simulation(
 
     def side_of(chosen: dict[str, list[EventList]]) -> Document:
         """Unless it has flags of its own, it loses the events that the nominal flags do."""
-        fields = {}
-        if "weights" in chosen:
-            fields["weights"] = compact(chosen["weights"][0].load(False))
+        fields = {name: compact(chosen[name][0].load(False)) for name in _WEIGHTS if name in chosen}
         if not chosen.keys() & {"measured", "passed"}:
             return fields
         events, kept = _stacked(file, chosen.get("measured", measured), gaps=True), passed

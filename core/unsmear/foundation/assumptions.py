@@ -63,9 +63,11 @@ MEANINGS = {
         "open_ended_channels": "The first and last channel take the underflow and overflow.",
         "outside_range_subtracted": "Events from outside the true range are not in the spectrum.",
         "tails_compressed": "Long tails were compressed before the bins were placed.",
+        "weights_like_scale_factors": "A variation's `weights` may be meant as `measured_weights`.",
         "true_range_from_simulation": "The true range is that of the simulated events.",
     },
     "Matching the measurement to the detector": {
+        "covariance_relative": "Correlated errors were taken as shares of the fitted values.",
         "background_exact": "A background that states no uncertainty was taken as exact.",
         "background_missing": "Channels with no background run were taken to have no background.",
         "background_same_time": "Neither run has a live time, so both were taken as equally long.",

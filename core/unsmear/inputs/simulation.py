@@ -51,6 +51,7 @@ class Simulation(Input):
         for path, side in self.varied():
             with input_errors(path):
                 check_weights(side.weights, len(self.truth))
+                check_weights(side.measured_weights, len(self.truth), "measured_weights")
                 if (measured := side.measured) is None:
                     continue
                 if (len(measured), measured.size) != (len(self.measured), self.measured.size):
@@ -107,13 +108,13 @@ def check_events(field: str, events: Floats) -> None:
         )
 
 
-def check_weights(weights: Floats | None, n_events: int) -> None:
+def check_weights(weights: Floats | None, n_events: int, field: str = "weights") -> None:
     if weights is None:
         return
     if len(weights) != n_events:
-        raise InputError("weights", f"has {len(weights):,} values for {n_events:,} events")
+        raise InputError(field, f"has {len(weights):,} values for {n_events:,} events")
     if weights.sum() <= 0:
-        raise InputError("weights", "must sum to more than zero")
+        raise InputError(field, "must sum to more than zero")
 
 
 def describe_events(events: Floats) -> Summary:

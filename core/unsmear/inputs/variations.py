@@ -36,18 +36,21 @@ _COMPACT = WrapValidator(_kept_compact)
 
 
 class VariedEvents(Model):
-    """The same events, in the same order, with other weights or other measured values. Both are
+    """The same events, in the same order, with other weights or other measured values. They are
     kept to about seven digits."""
 
     weights: Annotated[Vector, _COMPACT] | None = None
-    """In place of the simulation's weights."""
+    """In place of the simulation's weights, for generated and measured events alike."""
+    measured_weights: Annotated[Vector, _COMPACT] | None = None
+    """In place of those weights where events are measured, while the generated events keep theirs.
+    This is the form for an efficiency's scale factors."""
     measured: Annotated[Events, _COMPACT] | None = None
     """In place of its measured values. Null marks a lost event."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.weights is None and self.measured is None:
-            raise InputError("", "give what differs: 'weights', 'measured' or both")
+        if self.weights is None and self.measured_weights is None and self.measured is None:
+            raise InputError("", "give what differs: 'weights', 'measured_weights' or 'measured'")
         return self
 
 
@@ -140,7 +143,7 @@ def described(variations: Mapping[str, _Side] | None) -> JsonValue:
         name: " and ".join(
             field
             for field, value in vars(each).items()
-            if field in {"response", "weights", "measured"} and value is not None
+            if field not in {"down", "origin"} and value is not None
         )
         + ", two-sided" * (vars(each)["down"] is not None)
         for name, each in variations.items()

@@ -18,7 +18,7 @@ from unsmear.inputs.simulation import Simulation, missing
 from unsmear.inputs.variations import require_affordable
 from unsmear.simulation.impulses import fit_impulses
 from unsmear.simulation.tallies import Binned
-from unsmear.simulation.variations import varied_responses
+from unsmear.simulation.variations import notes_on_weights, varied_responses
 
 # A few stray events join a neighbouring channel; more mean that the simulation is not of this data.
 _MOST_STRAY_SHARE = 0.01
@@ -82,7 +82,7 @@ def identified(
     if method == "impulses":
         shares = _by_impulses(binned, shares)
     origin = _origin(binned, table, simulation.measured)
-    notes += _accounts(origin)
+    notes += [*_accounts(origin), *notes_on_weights(simulation)]
     return Detector(
         name=simulation.name,
         response=shares[:-1],

@@ -1,12 +1,14 @@
 """A simulation's variations as other responses, each with the noise of its difference."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from unsmear.foundation.arrays import Floats, Indices
-from unsmear.foundation.errors import InputError
-from unsmear.inputs.simulation import Simulation
+from unsmear.foundation.errors import InputError, listing
+from unsmear.foundation.models import Assumption
+from unsmear.inputs.simulation import Simulation, missing
 from unsmear.inputs.variations import (
     ResponseVariation,
     VariedEvents,
@@ -14,6 +16,8 @@ from unsmear.inputs.variations import (
     VariedResponse,
 )
 from unsmear.simulation.tallies import Binned
+
+_SAMPLED_LOSSES = 10_000
 
 
 class _Shares(NamedTuple):
@@ -42,6 +46,29 @@ def varied_responses(
     }
 
 
+def notes_on_weights(simulation: Simulation) -> Iterator[Assumption]:
+    """Scale factors that are given as plain weights raise the generated events as well, which
+    cancels most of their effect."""
+    weighted = {
+        name: each.weights
+        for name, each in (simulation.variations or {}).items()
+        if each.weights is not None and each.measured_weights is None
+    }
+    if not weighted or not len(lost := np.flatnonzero(missing(simulation.measured))):
+        return
+    lost = lost[:: 1 + len(lost) // _SAMPLED_LOSSES]
+    nominal = 1.0 if simulation.weights is None else simulation.weights[lost]
+    if names := [
+        name for name, each in weighted.items() if np.allclose(each[lost], nominal, atol=0)
+    ]:
+        message = (
+            f"The weights of {listing(names, 5)} differ only for measured events, yet count for "
+            "the generated events too. If they are an efficiency's scale factors, that cancels "
+            "most of their effect: give them as 'measured_weights'."
+        )
+        yield Assumption(code="weights_like_scale_factors", message=message)
+
+
 class _Varier:
     """A variation changes what becomes of each part's events, and never how many the part has:
     that is for the data to say. So other weights count only relative to their part's sum."""
@@ -62,14 +89,14 @@ class _Varier:
         self._nominal = self._shares(table, None)
 
     def vary(self, path: str, side: VariedEvents) -> VariedResponse:
-        binned, entries, weights = self._binned, self._entries, side.weights
+        binned, entries = self._binned, self._entries
         if side.measured is not None:
             entries = self._entries_of(binned.channels.locate(side.measured))
-        if weights is None:
-            weights = binned.weights
-        elif self._signs is not None:
-            weights = weights * self._signs
-        table = self._tally(entries, weights)
+        table = self._tally(entries, self._signed(side.weights))
+        if side.measured_weights is not None:
+            generated = table.sum(axis=0)
+            table = self._tally(entries, self._signed(side.measured_weights))
+            table[-1] = generated - table[:-1].sum(axis=0)
         if table[:-1].sum() <= 0:
             raise InputError(
                 f"simulation.variations.{path}",
@@ -84,6 +111,11 @@ class _Varier:
             noise=noise,
         )
         return VariedResponse(response=(self._response + columns[:, :-2]).clip(0), origin=origin)
+
+    def _signed(self, weights: Floats | None) -> Floats | None:
+        if weights is None:
+            return self._binned.weights
+        return weights if self._signs is None else weights * self._signs
 
     def _entries_of(self, outcomes: Indices) -> Indices:
         entries = outcomes * (2 * self._shape[1])

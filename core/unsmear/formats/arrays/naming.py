@@ -10,7 +10,9 @@ from unsmear.foundation.errors import InputError, listing
 
 Picks = dict[str, list[str]]
 """For each field of one side of a variation, the names of the objects that hold it."""
-_KEY = re.compile(r"(.+?)(\.down)?(?:\.(weights|measured|passed|response|generated))?")
+_KEY = re.compile(
+    r"(.+?)(\.down)?(?:\.(weights|measured_weights|measured|passed|response|generated))?"
+)
 
 
 def variation_picks(
