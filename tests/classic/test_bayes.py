@@ -27,10 +27,24 @@ def pyunfold(response, data, errors, iterations, prior=None, simulated=1e30):
     )
 
 
+@pytest.fixture
+def adyes_order(monkeypatch):
+    """PyUnfold multiplies two factors of Adye's formula in the wrong order. This puts it right."""
+    from pyunfold.mix import CovarianceMatrix
+
+    own = CovarianceMatrix._adye_propagation_corrections
+
+    def corrections(self, by_response, mixing, new, old):
+        feedback = (mixing * self.cEff / old).T * self.NEobs @ mixing
+        by_counts = mixing + self.dcdn * new / old - self.dcdn @ feedback
+        return by_counts, own(self, by_response, mixing, new, old)[1]
+
+    monkeypatch.setattr(CovarianceMatrix, "_adye_propagation_corrections", corrections)
+
+
 @pytest.mark.parametrize(("iterations", "weighted"), [(1, False), (4, False), (9, True)])
-def test_it_agrees_with_pyunfold(iterations, weighted):
-    """After the first iteration, the errors that PyUnfold states are some percent off the scatter
-    of its own values. So those values are differentiated here."""
+def test_it_agrees_with_pyunfold(iterations, weighted, adyes_order):
+    """With the errors that it states, and with the scatter of its values."""
     detector, truth, counts = histogram(bins=8, channels=10)
     errors, start, measurement = np.sqrt(counts), None, {"counts": counts}
     if weighted:
@@ -46,11 +60,11 @@ def test_it_agrees_with_pyunfold(iterations, weighted):
         ours = bayes(detector, measurement, **options)
         np.testing.assert_allclose(ours.spectrum, theirs["unfolded"], rtol=1e-9)
         np.testing.assert_allclose(ours.bootstrap_std, 1e5 * scatter, rtol=1e-5)
-        np.testing.assert_allclose(ours.bootstrap_std, theirs["stat_err"], rtol=0.05)
+        np.testing.assert_allclose(ours.bootstrap_std, theirs["stat_err"], rtol=1e-6)
         np.testing.assert_allclose(np.diag(ours.covariance()), ours.bootstrap_std**2, rtol=1e-5)
 
 
-def test_the_simulations_statistics_agree_with_pyunfold():
+def test_the_simulations_statistics_agree_with_pyunfold(adyes_order):
     arguments = simulated(30_000)
     ours = unsmear.unfold(**arguments, method="iterative-bayes", max_iterations=4, checks=False)
     bins = {name: arguments[name] for name in ("true_edges", "measured_edges")}
@@ -62,7 +76,7 @@ def test_the_simulations_statistics_agree_with_pyunfold():
     np.testing.assert_allclose(ours.spectrum, theirs["unfolded"], rtol=1e-9)
     assert (theirs["sys_err"] > 0.3 * theirs["stat_err"]).all()
     whole = np.hypot(theirs["stat_err"], theirs["sys_err"])
-    np.testing.assert_allclose(ours.bootstrap_std, whole, rtol=0.025)
+    np.testing.assert_allclose(ours.bootstrap_std, whole, rtol=0.01)
 
 
 def test_too_few_iterations_do_not_make_the_intervals_miss():
@@ -86,3 +100,24 @@ def test_shared_slopes_on_a_large_system_keep_the_errors(method, monkeypatch):
     shared = unsmear.unfold(detector, {"counts": counts}, method=method, **options)
     assert (shared.bootstrap_std != exact.bootstrap_std).any()
     np.testing.assert_allclose(shared.bootstrap_std, exact.bootstrap_std, rtol=0.01)
+
+
+@pytest.mark.parametrize("recipe", ["calibrated", "published"])
+def test_a_set_number_of_iterations_fits_a_free_background_and_bears_a_constrained_one(recipe):
+    detector, truth, _ = histogram(bins=6, events=300_000)
+    shape = 2000.0 * (1 + np.arange(24) % 2)
+
+    def unfold(scale, error):
+        stated = {"net_counts": shape, "uncertainties": 1e-6 * shape, "scale_uncertainty": error}
+        counts = np.round(detector.response @ truth + scale * shape)
+        measurement = {"counts": counts, "backgrounds": {"qcd": stated}}
+        return bayes(detector, measurement, max_iterations=30, recipe=recipe)
+
+    free = unfold(2.5, "free")
+    np.testing.assert_allclose(free.spectrum, truth, rtol=0.002)
+    assert (free.bootstrap_std < 0.05 * truth).all()
+    assert (free.verdict, unfold(1.3, 0.2).verdict, unfold(1.3, None).verdict) == (
+        "ok",
+        "ok",
+        "poor_fit",
+    )

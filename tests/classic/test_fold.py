@@ -48,3 +48,12 @@ def test_the_true_model_passes_through_a_simulation_of_another_shape():
 def test_it_needs_a_spectrum():
     with pytest.raises(InputError, match="spectrum to fold"):
         fold(GSF, {"counts": np.full(10, 100)}, None)
+
+
+def test_a_simulation_fits_its_own_counts_and_no_error_is_assumed_for_it():
+    arguments = simulated() | {"method": "fold"}
+    simulation = arguments["simulation"]
+    own = np.histogram(simulation.truth, arguments["true_edges"])[0]
+    arguments["measurement"] = {"events": simulation.measured[~np.isnan(simulation.measured)]}
+    assert unsmear.unfold(**arguments, initial_spectrum=own).fit.chi2 < 1e-6
+    assert unsmear.unfold(**arguments, initial_spectrum=1.03 * own).verdict == "poor_fit"

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unsmear
-from tests.classic.scenes import GSF, histogram
+from tests.classic.scenes import GSF, histogram, simulated
+from tests.fields import codes
 from unsmear import InputError
 
 
@@ -100,3 +101,39 @@ def test_a_common_error_does_not_pull_the_fit_low():
     assert total.value == pytest.approx(closed_form(detector.response, counts, 0)[0].sum())
     assert total.standard_uncertainty == pytest.approx(0.2 * total.value, rel=0.01)
     assert total.budget["monitor"] > 0.99
+
+
+def test_a_fixed_shape_in_wide_bins_does_not_measure_an_energy_scale():
+    """Its shift is what an analyst finds by unfolding again with the varied simulation."""
+    arguments = simulated() | {"method": "tikhonov", "regularization": 0, "checks": False}
+    plain, moved = arguments.pop("simulation"), {}
+    moved["measured"] = 1.03 * plain.measured
+    nominal, varied, again = (
+        unsmear.unfold(simulation=plain.replace(**changes), **arguments)
+        for changes in ({}, {"variations": {"scale": moved}}, moved)
+    )
+    np.testing.assert_allclose(varied.spectrum, nominal.spectrum, rtol=0.01)
+    shift, wanted = varied.shifts["scale"][0], again.spectrum - nominal.spectrum
+    assert shift @ wanted / (wanted @ wanted) == pytest.approx(1, abs=0.1)
+    total, bare = varied.integrals["total"], varied.covariance().sum() ** 0.5
+    assert total.standard_uncertainty < 1.5 * bare
+
+
+@pytest.mark.parametrize("from_values", [True, False])
+def test_a_normalisation_error_inside_a_covariance_biases_only_the_closed_form(from_values):
+    detector, truth, counts = histogram(bins=10, channels=60)
+    sizes = counts if from_values else detector.response @ truth
+    places = np.arange(60)
+    relative = 0.1**2 + 0.03**2 * 0.7 ** np.abs(places - places[:, None])
+    covariance = np.diag(sizes) + relative * np.outer(sizes, sizes)
+    measurement = {"net_counts": counts, "covariance": covariance}
+    unregularised = {"method": "tikhonov", "regularization": 0}
+    for options in ({"method": "entropy-mise"}, unregularised):
+        found = unsmear.unfold(detector, measurement, **options)
+        assert found.spectrum.sum() == pytest.approx(truth.sum(), rel=0.03)
+        assert found.covariance().sum() ** 0.5 == pytest.approx(0.1 * truth.sum(), rel=0.05)
+        assert ("covariance_relative" in codes(found)) == from_values
+    plain = unsmear.unfold(detector, measurement, **unregularised, recipe="published")
+    weighted = np.linalg.solve(covariance, detector.response).T
+    expected = np.linalg.solve(weighted @ detector.response, weighted @ counts)
+    np.testing.assert_allclose(plain.spectrum, expected, rtol=1e-6)

@@ -100,7 +100,7 @@ def holding_spread(
     high = centre + np.hypot(found.high - found.mean, reach)
     if spectrum.min() >= 0:
         low = np.where(found.low >= 0, low.clip(0), low)
-    bias = values - np.append(fitted, integrands.values(fitted)) - (centre - found.mean)
+    bias = values - (centre if moves else np.append(fitted, integrands.values(fitted)))
     return replace(
         found,
         low=np.minimum(low, values),
@@ -133,14 +133,20 @@ def with_errors_of(plain: Spread, holding: Spread) -> Spread:
 
 def _shared_simulated_events(model: ForwardModel, contents: Floats, gain: Floats) -> Floats | None:
     """What the bins' covariance is less by, since a simulated event lands in one channel at most.
-    The model's noise takes the channels as independent."""
-    observation, found = model.observation, []
+    The model's noise takes the channels as independent. The plain response pools the slices of each
+    bin, so how the events fell among those is part of its noise."""
+    observation, parts, found = model.observation, model.parts, []
+    starts = np.append(np.arange(0, parts.inside, parts.slices), range(parts.inside, len(contents)))
+    starts = starts.astype(np.intp)
     for run in model.runs:
         if run.simulated is not None:
             exposure = observation.exposure * (observation.source == run.index)
-            shifts = exposure[:, None] * observation.response * (contents / np.sqrt(run.simulated))
-            together = gain @ shifts
-            found.append(together @ together.T - (gain * (shifts**2).sum(axis=1)) @ gain.T)
+            counts = exposure[:, None] * observation.response * contents
+            pooled, events = (np.add.reduceat(each, starts, -1) for each in (counts, run.simulated))
+            together = gain @ (pooled / np.sqrt(events))
+            found.append(
+                together @ together.T - (gain * (counts**2 @ (1 / run.simulated))) @ gain.T
+            )
     return np.sum(found, axis=0) if found else None
 
 

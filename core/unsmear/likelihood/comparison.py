@@ -14,7 +14,7 @@ _OUTSIDE_UNCERTAINTY = 0.3
 def compare(model: WholeModel, spectrum: Floats, changes: Floats | None = None) -> Fit:
     """With every nuisance, the common scale among them. ``changes`` has a row for each σ of the
     spectrum's own uncertainty."""
-    contents, inside = model.contents_of(spectrum), model.parts.inside
+    contents, inside = model.contents_of(spectrum, tilted=True), model.parts.inside
     whole, observation = model.observation.signal(contents), model.over_bins(contents)
     shifts = [model.scale_uncertainty * whole[None]]
     if changes is not None:

@@ -25,6 +25,9 @@ from unsmear.likelihood.blocks import blocks_of
 
 # In usual bins. A catch-all bin would otherwise put all the others at one point.
 _WIDEST_BIN = 5.0
+# A slope, in natural logarithms per usual bin, is followed for so many bins. An empty bin beside a
+# full one has an endless slope.
+_STEEPEST, _FURTHEST_TILT = 2.0, 1.5
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,14 @@ class Parts:
 
     @cached_property
     def blocks(self) -> Indices:
-        """For each part. One beyond the range goes with the nearest bin."""
+        """For each part."""
+        return self.bin_blocks[self._owners]
+
+    @cached_property
+    def _owners(self) -> Indices:
+        """Each part's place among the fitted bins. One beyond the range goes with the nearest."""
         nearest = cdist(self.places[self.inside :], self.bin_places).argmin(axis=1)
-        return np.append(self.bin_blocks.repeat(self.slices), self.bin_blocks[nearest])
+        return np.append(np.arange(len(self.bins)).repeat(self.slices), nearest)
 
     def collect(self, contents: Floats) -> Floats:
         """Sum the last axis from parts to bins."""
@@ -105,6 +113,33 @@ class Parts:
             squares[self.blocks[:, None] != self.bin_blocks] = np.inf
             nearness = softmax(-2 * squares, axis=1)
             contents = self.simulated * np.exp(nearness @ ratios)
+        return self._summing_to(shape, contents)
+
+    def as_simulated(self, shape: Floats, *, tilted: bool) -> Floats:
+        """The same contents, shared as the simulation shares them and as the plain response
+        assumes. If ``tilted``, their ratio to the simulation keeps its slope within each bin."""
+        if self.simulated is None:
+            return shape
+        ratios, owners = np.log(shape / self.collect(self.simulated)[self.bins]), self._owners
+        logs = ratios[owners]
+        if tilted:
+            offsets = (self.places - self.bin_places[owners]).clip(-_FURTHEST_TILT, _FURTHEST_TILT)
+            logs = logs + (offsets * self._slopes(ratios)[owners]).sum(axis=1)
+        return self._summing_to(shape, self.simulated * np.exp(logs))
+
+    def _slopes(self, values: Floats) -> Floats:
+        """A row for each bin, fitted to its nearest neighbours in its block."""
+        count, dimensions = self.bin_places.shape
+        distances = cdist(self.bin_places, self.bin_places)
+        distances[(self.bin_blocks[:, None] != self.bin_blocks) | (distances == 0)] = np.inf
+        near = np.argsort(distances, axis=1, kind="stable")[:, : min(3**dimensions - 1, count)]
+        lengths = np.take_along_axis(distances, near, axis=1)
+        rises = ((values[near] - values[:, None]) / lengths).clip(-_STEEPEST, _STEEPEST)
+        directions = (self.bin_places[near] - self.bin_places[:, None]) / lengths[..., None]
+        weighted = np.linalg.pinv(directions / lengths[..., None])
+        return np.asarray(np.einsum("bdn,bn->bd", weighted, rises / lengths))
+
+    def _summing_to(self, shape: Floats, contents: Floats) -> Floats:
         contents[: self.inside] *= np.repeat(shape / self.collect(contents)[self.bins], self.slices)
         return contents
 

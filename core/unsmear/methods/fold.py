@@ -34,7 +34,13 @@ def plan(request: FoldRequest) -> AnyTask:
         raise InputError("options.initial_spectrum", "is required: it is the spectrum to fold")
     if options.prior != "auto":
         raise InputError("options.prior", "has no part in a fold")
-    problem = pose(request, Conventions() if options.recipe == "calibrated" else AS_TEXTBOOKS)
+    # A simulation states its own errors, and an assumed one would let wrong models pass.
+    simulated = any(
+        pair.simulation is not None or getattr(pair.detector, "origin", None) is not None
+        for _, pair in request.pairs()
+    )
+    calibrated = Conventions(assumes_response_uncertainty=not simulated)
+    problem = pose(request, calibrated if options.recipe == "calibrated" else AS_TEXTBOOKS)
     start, model = problem.start, WholeModel.of(forward_model(problem, problem.seen))
     assert start is not None
     changes = start.changes if problem.conventions.uses_prior else None

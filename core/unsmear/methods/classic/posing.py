@@ -1,11 +1,15 @@
 """The system that a classic method solves: as the textbook poses it, or as the posterior does."""
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import orth
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from unsmear.axes.grids import lethargy_axis
 from unsmear.foundation.arrays import Floats
 from unsmear.inference.belief import Belief
 from unsmear.inference.lines import flat_contents
+from unsmear.likelihood.noise import Noise
 from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.whole import WholeModel
 from unsmear.methods.classic.system import System
@@ -31,7 +35,8 @@ def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None =
     """The response as it was given, the backgrounds subtracted, and variances from the counts.
 
     It has the model's channels, so that the model's errors apply to it. With ``signal``, the
-    variances come from that.
+    variances come from that. Its weights leave out what a spectrum could imitate of a nuisance:
+    the plain response's fixed shape inside each bin would seem to measure that.
     """
     plain, observation = problem.observation, model.observation
     place = {label: row for row, label in enumerate(plain.labels)}
@@ -44,12 +49,15 @@ def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None =
     contents = _rough_fit(model, shape)
     signal = np.maximum(model.net, 0) if signal is None else signal
     variances = model.noise(signal, contents, 1.0, np.where(rows < 0, IGNORED, 0)).variances
-    noise = model.noise(observation.signal(contents), contents, 1.0).with_variances(variances)
+    noise = model.for_fits.noise(observation.signal(contents), contents, 1.0)
+    noise = noise.with_variances(variances)
+    correction = _free_backgrounds(problem, model, matrix, noise)
     return System(
         matrix=matrix,
         net=net,
         noise=noise,
-        corrected=net,
+        corrected=net if correction is None else correction @ net,
+        correction=correction,
         variances=variances,
         count_size=observation.count_size,
         shape=shape[problem.seen] / shape[problem.seen].sum(),
@@ -75,6 +83,7 @@ def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool
         net=observation.counts - observation.offset,
         noise=noise,
         corrected=corrected,
+        correction=None,
         variances=variances,
         # A channel that is noisier than its counts becomes fewer counts.
         count_size=np.maximum(signal + model.observation.offset, 1) / noise.variances,
@@ -84,6 +93,26 @@ def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool
         parts=model.parts,
         seen=problem.seen,
     )
+
+
+def _free_backgrounds(
+    problem: Problem, model: WholeModel, matrix: Floats, noise: Noise
+) -> LinearOperator | None:
+    """Takes them out of the counts, at the scales that a fit with free bins gives them."""
+    free = {
+        run.name(name)
+        for run in model.runs
+        for name, _, given in problem.measurements[run.index].named_backgrounds()
+        if given.scale_uncertainty == "free"
+    }
+    found = [each for each in model.uncertain_backgrounds if each.reported[0][0] in free]
+    if not found:
+        return None
+    shifts = np.hstack([np.asarray(each.shifts(model.net)) for each in found])
+    explained, whitened = orth(noise.whiten(matrix)), noise.whiten(shifts)
+    scales = noise.weigh(whitened - explained @ (explained.T @ whitened)).T
+    identity = aslinearoperator(sparse.eye_array(len(shifts)))
+    return identity - aslinearoperator(shifts) @ aslinearoperator(scales)
 
 
 def _rough_fit(model: WholeModel, shape: Floats) -> Floats:

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from unsmear.foundation.arrays import Floats, Mask
 from unsmear.likelihood.noise import Noise
@@ -28,7 +29,9 @@ class System:
     noise: Noise
     corrected: Floats
     """``net`` for a method that weighs each channel alone: less the shared errors, where the
-    posterior has fitted them."""
+    posterior has fitted them, or else less the free backgrounds."""
+    correction: LinearOperator | None
+    """In that last case, what makes them from ``net``."""
     variances: Floats
     """Of each of those, from its own count."""
     count_size: Floats

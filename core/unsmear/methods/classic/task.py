@@ -24,6 +24,7 @@ from unsmear.inputs.request import UnfoldingRequest
 from unsmear.likelihood.conventions import AS_TEXTBOOKS, Conventions
 from unsmear.likelihood.goodness import Fit, judge_fit
 from unsmear.likelihood.model import forward_model
+from unsmear.likelihood.noise import Noise, Shifts
 from unsmear.likelihood.problem import Problem, pose
 from unsmear.likelihood.whole import WholeModel
 from unsmear.methods.classic.models import ClassicOptions
@@ -80,7 +81,10 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             belief = self._posterior.infer(lambda part, stage: progress(part / 2, stage))
         system = self._system(belief)
         estimate = self._solver.solve(system, partial(progress, 0.5, "fitting"))
-        gain = self._gain(system, estimate, progress) if self._propagates else None
+        # Shared errors leave residuals that depend on how the estimate follows them.
+        judged_by_gain = not isinstance(self._solver, ReplicatingSolver) and belief is None
+        needed = self._propagates or (judged_by_gain and bool(self._model.shared))
+        gain = self._gain(system, estimate, progress) if needed else None
         steady_gain = None
         weighted = self.options.sets_strength and not self._solver.weighs_channels_alone
         if belief is not None and gain is not None and weighted:
@@ -96,6 +100,8 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         random = random_stream(self.options.random_state, index)
         noise = noise_as_measured(self._model, system.on_all_bins(fitted.estimate.contents))
         nets = system.net + noise.draw(random, count)
+        if system.correction is not None and self._solver.weighs_channels_alone:
+            nets = (system.correction @ nets.T).T
         solver, tick = cast(ReplicatingSolver, self._solver), partial(progress, 0.5, "bootstrap")
         spectra = system.on_all_bins(solver.replicate(system, fitted.estimate, nets, tick))
         return spectra * random.lognormal(0, self._model.scale_uncertainty, (count, 1))
@@ -156,15 +162,14 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         signal = system.matrix @ estimate.contents
         used = np.asarray(system.matrix.any(axis=1))
         whole = np.where(used, signal + self._model.net - system.net, self._model.net)
-        noise = self._model.noise(whole, self._model.contents_of(spectrum), 1.0)
+        noise = self._residual_noise(whole, self._model.contents_of(spectrum), gain)
         if belief is not None and gain is not None:
             # The plain response has the simulation's shape inside each bin and beyond the range.
             # What the fitted shape changes is an error of that response, which the intervals hold.
             in_bins = self._model.parts.collect(belief.contents)[system.seen]
             plain = system.matrix @ in_bins + self._model.net - system.net
             error = used * (plain - observation.signal(belief.contents))
-            absorbed = system.matrix @ (gain @ error)[system.seen]
-            noise = noise.with_shared((error - absorbed)[:, None])
+            noise = noise.with_shared(self._unabsorbed(error[:, None], gain))
         return judge_fit(
             observation.select(used),
             whole[used],
@@ -173,8 +178,34 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             chi2=noise.chi2(self._model.net - whole),
         )
 
+    def _residual_noise(self, signal: Floats, contents: Floats, gain: Floats | None) -> Noise:
+        """A shared error that the method has not fitted moves the estimate too, and only the rest
+        of it is left in the residuals."""
+        model = self._model
+        whole = model.noise(signal, contents, 1.0)
+        if gain is None:
+            return whole
+        shared: list[Shifts] = []
+        for each in model.shared:
+            shifts = model.shifts(each, signal, contents)
+            if not isinstance(shifts, np.ndarray):
+                shared.append(shifts)
+            elif self._solver.weighs_channels_alone:
+                shared.append(self._unabsorbed(shifts, gain))
+            else:
+                weighed = cast(Floats, model.for_fits.shifts(each, signal, contents))
+                shared.append(weighed + self._unabsorbed(shifts - weighed, gain))
+        return Noise(whole.variances, shared)
+
+    def _unabsorbed(self, changes: Floats, gain: Floats) -> Floats:
+        """Of each column of changes in the counts, what the estimate does not follow."""
+        system = self._textbook_system
+        return changes - system.matrix @ (gain @ changes)[system.seen]
+
     def _gain(self, system: System, estimate: Estimate, progress: Progress) -> Floats:
         gain = self._solver.gain(system, estimate, partial(progress, 0.7, "propagating errors"))
+        if system.correction is not None and self._solver.weighs_channels_alone:
+            gain = (system.correction.T @ gain.T).T
         return np.ascontiguousarray(system.on_all_bins(gain.T).T)
 
     def _spectrum(self, fitted: Fitted) -> Floats:
