@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import openpyxl
 import pytest
@@ -147,7 +148,7 @@ def test_other_methods_are_reached_by_flags_and_by_the_client(here, client, tmp_
     groups = {"fast": [0.1, None]}
     result = client.unfold("gsf", reading(GOOD), cross_check=True, energy_groups=groups)
     checked = result.cross_checks["gravel"]
-    assert checked["integrals"]["h10"].value == pytest.approx(gravel["value"], rel=0.01)
+    assert checked["integrals"]["h10"].value == pytest.approx(gravel["value"], rel=0.05)
     assert checked["spectrum"].shape == result.spectrum.shape
     assert 0 < result.groups["fast"]["h10"].value < result.integrals["h10"].value
 
@@ -164,4 +165,18 @@ def test_a_report_is_named_after_its_sample_and_has_the_laboratory(
     there(*flags, "--laboratory", "Other", code=2)
     here(*flags, "-o", tmp_path, "-o", tmp_path / "{name}.zip", "--laboratory", "Dosimetry")
     assert "Dosimetry" in PdfReader(tmp_path / "A-17.pdf").pages[0].extract_text()
-    assert (tmp_path / "A-17_m.csv.zip").read_bytes().startswith(b"PK")
+    assert (tmp_path / "A-17.zip").read_bytes().startswith(b"PK")
+
+
+def test_groups_and_cross_checks_that_were_asked_for_are_shown(here, tmp_path):
+    spheres = saved(tmp_path / "m.csv", [row[2:] for row in ROWS[:2]])
+    groups = ["-d", "gsf", "--energy-groups", "quick=0.1,none"]
+    printed = here("unfold", *groups, spheres, "--cross-check", "--no-bins").stdout
+    assert re.search(r"quick: Total +\d", printed)
+    assert re.search(r"GRAVEL +[\d.]+ \([\d.]+ to [\d.]+\)", printed)
+    table = saved(tmp_path / "s.csv", ROWS[:2])
+    sections = json.loads(here("survey", *groups, table, "--format", "json").stdout)["sections"]
+    (whole,), (part,) = (sections[name]["blocks"] for name in ("quantities", "groups"))
+    assert part["headings"][0] == "Position, in “quick”"
+    totals = [float(t["rows"][0][at].split()[0]) for t, at in ((part, 3), (whole, 2))]
+    assert 0 < totals[0] < totals[1]

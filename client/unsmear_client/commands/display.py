@@ -1,5 +1,6 @@
 """Tables and a progress bar for the terminal. Users' text is never taken as markup."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -50,11 +51,16 @@ def print_result(shown: "Presentation", job_id: str | None, *, bins: bool) -> No
     """The verdict comes last, where a long table cannot scroll it away."""
     from unsmear.results.blocks import Facts, Table
 
-    sections = ["spectrum"] * bins + ["integrals", "bounds"]
+    sections = ["spectrum"] * bins + ["integrals", "groups", "bounds", "cross_checks"]
     for table in (table for name in sections for table in shown.blocks(name, Table)):
-        rows = [[as_typed(cell) for cell in row] for row in table.rows]
-        align = ["<" if title in ("Quantity", "Unit") else ">" for title in table.headings]
+        # A cell's second line is its interval.
+        rows = [[re.sub("\n(.+)", r" (\1)", as_typed(c)) for c in row] for row in table.rows]
+        align = [
+            "<" if title in ("Quantity", "Method", "Unit") else ">" for title in table.headings
+        ]
         print_table([table.headings, *rows], "".join(align))
+        if table.title == "Cross-checks":
+            click.echo(printable(table.note))
         click.echo()
     for facts in shown.blocks("assumptions", Facts):
         for _, message in facts.rows:

@@ -38,7 +38,8 @@ def _to_place(value: float, place: int, way: str) -> str:
     figure = Decimal(f"{value:.15g}").quantize(Decimal(1).scaleb(place), way)
     if figure.is_zero():
         return f"{abs(figure):f}" if -7 < place < 0 else "0"
-    return typeset(f"{figure:f}" if -4 < figure.adjusted() < 6 else f"{figure:e}")
+    is_plain = max(figure.adjusted(), place + 1) > -4 and figure.adjusted() < 6
+    return typeset(f"{figure:f}" if is_plain else f"{figure:e}")
 
 
 def exact(value: float) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from unsmear.quantities.doses import DOSES
@@ -16,6 +17,7 @@ from unsmear.results.presentation.readings import period
 from unsmear.results.presentation.survey_plots import dose_chart, spectra_charts
 from unsmear.results.presentation.verdict import VERDICTS, verdict_banner, with_doubts
 from unsmear.results.record import Record
+from unsmear.results.result import Result
 from unsmear.results.survey import PositionResult, SurveyResult
 from unsmear.results.wording import interval_name, settings, utc_time, with_unit
 
@@ -32,6 +34,7 @@ def present_survey(survey: SurveyResult, record: Record) -> Presentation:
         "overview": Section("Overview", dose_chart(survey, names[0]) if names else []),
         "spectra": Section("Spectra", spectra_charts(survey)),
         "quantities": Section("Further quantities", [*_further_tables(survey, names[1:])]),
+        "groups": Section("Energy groups", [*_group_tables(survey, names)]),
         "labels": Section("Labels of the positions", _labels(survey)),
         "assumptions": Section("Assumptions", _assumptions(survey)),
         "inputs": Section("Inputs and their SHA-256 hashes", [*_inputs(survey, record)]),
@@ -152,7 +155,21 @@ def _main_table(survey: SurveyResult, name: str) -> Table:
     )
 
 
-def _further_tables(survey: SurveyResult, names: Sequence[str]) -> Iterator[Block]:
+def _group_tables(survey: SurveyResult, names: Sequence[str]) -> Iterator[Block]:
+    for group in dict.fromkeys(group for result in survey.results for group in result.groups):
+        positions = [replace(each, result=_within(each.result, group)) for each in survey.positions]
+        part = replace(survey, positions=positions)
+        held = [name for name in names if any(name in each.integrals for each in part.results)]
+        yield from _further_tables(part, held, f"Position, in “{group}”")
+
+
+def _within(result: Result | None, group: str) -> Result | None:
+    return result and result.model_copy(update={"integrals": result.groups.get(group, {})})
+
+
+def _further_tables(
+    survey: SurveyResult, names: Sequence[str], corner: str = "Position"
+) -> Iterator[Block]:
     def cell(name: str, row: IntegralRow | None) -> str:
         if row is None:
             return NO_VALUE
@@ -164,7 +181,7 @@ def _further_tables(survey: SurveyResult, names: Sequence[str]) -> Iterator[Bloc
         columns = {name: _column(survey, name) for name in names[start : start + _MOST_COLUMNS]}
         figures = ([cell(name, row) for row in rows] for name, (_, rows) in columns.items())
         cells = zip(_titles(survey), *figures, strict=True)
-        headings = ["Position", *(heading for heading, _ in columns.values())]
+        headings = [corner, *(heading for heading, _ in columns.values())]
         level = interval_name(survey.results[0].ci_alpha)
         note = f"After ± stands the {EXPANDED.lower()}, and in brackets the {level}."
         yield Table("Further quantities", headings, list(cells), note)
