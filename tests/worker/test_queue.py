@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import select, update
+from sqlalchemy import insert, select, update
+from sqlalchemy.exc import IntegrityError
 
 from unsmear_worker import jobs, recovery, schema
 from unsmear_worker.claims import ClaimLostError, Success, claim_next
@@ -223,3 +224,11 @@ def test_steps_cover_every_chunk_once_in_order(n_chunks, chunk_seconds):
     ]
     assert covered == list(range(n_chunks))
     assert len(steps) <= 1000
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+def test_a_commit_that_fails_leaves_no_transaction_open(database):
+    with pytest.raises(IntegrityError), database.write() as connection:  # noqa: PT012
+        connection.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
+        connection.execute(insert(schema.results), {"job_id": "none", "content": b""})
+    assert not database.rows(select(schema.results))

@@ -31,9 +31,8 @@ def encode(fields: dict[str, Any]) -> tuple[bytes, int]:
         if (correlation := fields["correlation"]) is not None and _gives(factor, correlation):
             fields["correlation"], derived_bytes = None, correlation.nbytes
     packed = pack(fields)
-    return pack([_compressed(packed), shape, planes, derived_bytes > 0]), len(
-        packed
-    ) + derived_bytes
+    content = pack([_compressed(packed), shape, planes, derived_bytes > 0])
+    return content, len(packed) + derived_bytes
 
 
 def decode(content: bytes, *, with_factor: bool = True) -> dict[str, Any]:
@@ -42,7 +41,7 @@ def decode(content: bytes, *, with_factor: bool = True) -> dict[str, Any]:
         packed, shape, planes, is_derived = fields
         fields = dict(unpack(_expanded(packed)))
         if shape and (with_factor or is_derived):
-            doubles = np.stack([np.frombuffer(_expanded(one), np.uint8) for one in planes], axis=1)
+            doubles = np.frombuffer(_expanded(b"".join(planes)), np.uint8).reshape(8, -1).T.copy()
             fields["covariance_factor"] = doubles.view("<f8").reshape(shape)
         if is_derived:
             fields["correlation"] = _correlation(fields["covariance_factor"])

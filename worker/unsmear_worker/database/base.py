@@ -13,6 +13,7 @@ from sqlalchemy import (
     Connection,
     Double,
     Executable,
+    NullPool,
     RowMapping,
     create_engine,
     delete,
@@ -84,6 +85,7 @@ class Database(ABC):
         self._engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",
+            poolclass=NullPool,
             hide_parameters=True,
             json_serializer=_json,
             json_deserializer=orjson.loads,
@@ -151,8 +153,8 @@ class Database(ABC):
     def make_shrinkable(self) -> None:  # noqa: B027
         """Let ``tidy`` work on a database of an earlier release. This may take minutes."""
 
-    def close(self) -> None:
-        self._engine.dispose()
+    @abstractmethod
+    def close(self) -> None: ...
 
     @abstractmethod
     def lock_topic(self, connection: Connection, topic: str, *, patient: bool = False) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 from sqlalchemy import (
     URL,
     Connection,
-    NullPool,
     func,
     select,
 )
@@ -34,7 +33,7 @@ class Postgresql(Database):
         url = url.set(
             drivername="postgresql+psycopg", query={**self._NETWORK_DEFAULTS, **url.query}
         )
-        super().__init__(settings, url, poolclass=NullPool, client_encoding="utf8")
+        super().__init__(settings, url, client_encoding="utf8")
         self._pool = ConnectionPool(self._engine.connect, settings.database_connections, role)
 
     def _prepare(self, connection: Any) -> None:
@@ -65,7 +64,6 @@ class Postgresql(Database):
 
     def close(self) -> None:
         self._pool.close()
-        super().close()
 
     def _commit(self, connection: Connection, ended: Sequence[str], urgent: bool) -> None:
         for name in ended:

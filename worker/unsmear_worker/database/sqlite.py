@@ -46,9 +46,10 @@ class Sqlite(Database):
                 self._path.touch()
         self._file = self._identity()
         # In this mode, SQLite itself never makes a file.
-        mode = {"mode": "rw", "uri": "true"}
+        mode = {"mode": "rw", "uri": "true", "check_same_thread": "false"}
         url = URL.create("sqlite", database=self._path.as_uri(), query=mode)
-        super().__init__(settings, url, pool_size=8, max_overflow=8, pool_use_lifo=True)
+        super().__init__(settings, url)
+        self._idle: list[Connection] = []
         self._thread_lock = threading.Lock()
         self._lock_file = os.open(folder / "write.lock", os.O_CREAT | os.O_RDWR, 0o600)
         self._ended = NamedPipe(folder / "ended.pipe")
@@ -67,8 +68,19 @@ class Sqlite(Database):
             f"PRAGMA journal_size_limit = {2**23}; PRAGMA secure_delete = FAST;"
         )
 
-    def _borrow(self) -> Connection:
-        return self._engine.connect()
+    @contextmanager
+    def _borrow(self) -> Iterator[Connection]:
+        # SQLAlchemy's pool takes longer to lend a connection than SQLite does to find a row.
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._engine.connect()
+        try:
+            yield connection
+        finally:
+            connection.rollback()
+            connection.connection.rollback()  # SQLAlchemy omits this after a failed commit.
+            self._idle.append(connection)
 
     def _begin(self, connection: Connection, durable: bool) -> None:
         # With a write-ahead log, NORMAL leaves a commit to be synced by the next that is FULL.
@@ -190,6 +202,7 @@ class Sqlite(Database):
 
     def close(self) -> None:
         with self._one_writer():
-            super().close()
+            while self._idle:
+                self._idle.pop().close()
         os.close(self._ended.descriptor)
         os.close(self._lock_file)
