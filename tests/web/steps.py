@@ -136,8 +136,8 @@ def shown_job(page, project, part=""):
     return project.get(path).raise_for_status().json()
 
 
-def unfold(page, project):
-    press(page, "Unfold")
+def unfold(page, project, button="Unfold"):
+    press(page, button)
     page.wait_for_url("**/#/jobs/*", wait_until="commit")
     plot(page)
     return shown_job(page, project)
@@ -163,6 +163,12 @@ def finished(project, **fields):
 
 def go(page, place):
     page.evaluate("place => { location.hash = place }", place)
+
+
+def edit(page, job):
+    """The form that was open before stays until the copy has loaded."""
+    go(page, f"#/?job={job['id']}")
+    page.get_by_text("This is a copy of").wait_for()
 
 
 def download(page, name):

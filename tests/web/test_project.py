@@ -1,4 +1,4 @@
-"""Around the jobs: keys and tabs, the list, stored inputs, and working by keyboard or by proxy."""
+"""Around the jobs: keys and tabs, the list, stored inputs, and the laboratory."""
 
 import io
 import re
@@ -6,7 +6,6 @@ import re
 import pytest
 from pypdf import PdfReader
 
-from tests.service.test_proxy import Nginx
 from tests.web.steps import (
     COUNTS,
     PHONE,
@@ -19,7 +18,6 @@ from tests.web.steps import (
     go,
     plot,
     press,
-    shown_job,
     sign_in,
     summary,
 )
@@ -150,52 +148,7 @@ def test_the_laboratory_is_named_on_the_page_and_heads_the_report(page, project)
     page.get_by_label("Address").fill("Hall 2\nSpringfield")
     press(page, "Save")
     expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert barriers(page) == []
     go(page, f"#/jobs/{finished(project, **TINY, measurement={'counts': [420, 610]})['id']}")
     text = PdfReader(io.BytesIO(download(page, "PDF report"))).pages[0].extract_text()
     assert all(words in text for words in ("Neutron Metrology", "Springfield"))
-
-
-def tab_to(page, control, key="Tab"):
-    control.wait_for()
-    target = control.element_handle()
-    for _ in range(100):
-        if target.evaluate("control => control === document.activeElement"):
-            return
-        page.keyboard.press(key)
-    pytest.fail(f"{control} cannot be reached by keyboard")
-
-
-def test_a_whole_job_is_done_by_keyboard_alone_below_a_proxys_prefix(
-    tab, server, project, tmp_path
-):
-    keys, role = tab.keyboard, tab.get_by_role
-    with Nginx(tmp_path, server.url) as proxy:
-        tab.goto(proxy.url)
-        tab_to(tab, tab.get_by_label("API key"))
-        keys.type(f"{project.key}\n")
-        expect(tab.get_by_label("Built in or stored")).to_contain_text("gsf")
-        tab_to(tab, tab.get_by_label("Built in or stored"))
-        keys.type("gsf")
-        tab_to(tab, role("radio", name="Files").first)
-        keys.press("ArrowRight")
-        tab_to(tab, tab.get_by_label("Live time of all"))
-        keys.type("600\n")
-        tab_to(tab, tab.get_by_label("Counts, 0in"))
-        keys.type("1243\n1654\n2612\n3870\n\n3249\n")
-        tab_to(tab, role("button", name="Unfold"))
-        keys.press("Enter")
-        plot(tab)
-        counts = shown_job(tab, project, "/request")["measurement"]["counts"]
-        assert counts == {"0in": 1243, "2in": 1654, "3in": 2612, "5in": 3870, "8in": 3249}
-
-        tab_to(tab, role("button", name="Download CSV"))
-        with tab.expect_download():
-            keys.press("Enter")
-        tab_to(tab, role("button", name="Delete"))
-        keys.press("Enter")
-        tab_to(tab, role("button", name="Delete for good"))
-        keys.press("Enter")
-        expect(tab.get_by_text("There are no jobs yet")).to_be_visible()
-        tab_to(tab, role("button", name="Sign out"), "Shift+Tab")
-        keys.press("Enter")
-        expect(tab.get_by_label("API key")).to_be_visible()

@@ -15,9 +15,11 @@ from tests.web.steps import (
     COUNTS,
     PHONE,
     QUICK,
+    barriers,
     download,
     drag,
     drawn,
+    edit,
     finished,
     fits,
     follow,
@@ -54,6 +56,7 @@ def test_a_poor_fit_and_an_upper_limit_cannot_be_missed(page, project):
     expect(page.get_by_role("alert")).to_contain_text("POOR FIT")
     expect(page.locator(".tile", has_text="H*(10)")).to_contain_text("unreliable")
     expect(plot(page)).to_contain_text("Spectrum (poor fit)")
+    assert barriers(page) == []
 
     limit = finished(project, **REPORTED["upper limit"])
     go(page, f"#/jobs/{limit['id']}")
@@ -166,10 +169,12 @@ def test_two_runs_of_one_sample_are_told_apart_and_read_on_a_phone(page, project
     assert b == pytest.approx(a / 2, rel=0.02)
     expect(page.get_by_role("row", name="H*(10)").first).to_contain_text("µSv/h")
     assert fits(page)
+    assert barriers(page) == []
 
     go(page, f"#/jobs/{first['id']}")
     plot(page, "Correlation")
     assert fits(page)
+    expect(page.locator(".tile").first).to_be_in_viewport(ratio=1)
     row = page.locator("[data-section=integrals] tbody tr").first
     tile = page.locator(".tile", has_text="H*(10)").locator("dd").first.inner_text().split()
     row.scroll_into_view_if_needed()
@@ -188,7 +193,7 @@ def test_a_job_with_several_detectors_is_run_again_as_it_was(page, project):
     ]
     options = QUICK | {"random_state": 2**64 - 1, "ks_patience": None, "true_range": [None, 1.125]}
     job = finished(project, detector=None, measurement=None, inputs=inputs, options=options)
-    go(page, f"#/?job={job['id']}")
+    edit(page, job)
     assert sent(page, project) == project.get(f"/v1/jobs/{job['id']}/request").json()
 
 
@@ -226,7 +231,7 @@ def test_users_text_stays_text_in_the_page_its_plots_and_the_command(page, proje
     go(page, "#/jobs")
     expect(page.locator("tbody tr").first).to_contain_text(LABELS["<b>"])
     expect(injected).to_have_count(0)
-    go(page, f"#/?job={job['id']}")
+    edit(page, job)
     expect(summary(page)).to_contain_text(LABELS["<b>"])
     expect(page.get_by_label(f"Counts, {MARKUP}")).to_have_value("610")
     expect(injected).to_have_count(0)

@@ -10,11 +10,14 @@ from tests.web.steps import (
     COUNTS,
     EXAMPLES,
     PHONE,
+    QUICK,
     barriers,
     choose_detector,
     download,
     drawn,
     drop,
+    edit,
+    finished,
     fits,
     follow,
     go,
@@ -88,6 +91,21 @@ def test_a_simulation_and_events_unfold_by_entropy_to_a_density(page, project):
     expect(page.get_by_role("button", name="Download .flu")).to_have_count(0)
 
 
+def test_each_other_method_is_run_and_drawn(page, project):
+    job = finished(project, options=QUICK)
+    for method in ("gravel", "maxed", "iterative-bayes", "tikhonov", "fold"):
+        edit(page, job)
+        page.get_by_label("Method", exact=True).select_option(method)
+        if method == "fold":
+            expect(summary(page)).to_contain_text("Spectrum to compareGive the spectrum")
+            open_way(page, "Field and method", "Choose")
+            page.get_by_label("Built-in or stored spectrum").select_option("Cf-252")
+        result = unfold(page, project, "Compare" if method == "fold" else "Unfold")["result"]
+        assert result["method"] == method
+        fitted = drawn(plot(page, "Measured and fitted"), "Fitted")
+        np.testing.assert_allclose(fitted, result["fit"]["expected"], rtol=1e-4, atol=0.1)
+
+
 def test_each_example_fits(page, project):
     for title, method in (("Bonner spheres", "mlem-bs"), ("Two peaks", "entropy-mise")):
         go(page, "#/")
@@ -130,6 +148,7 @@ def test_typed_numbers_that_could_mean_two_things_are_asked_about_also_on_a_phon
     page.get_by_text("Corrections and details").click()
     page.get_by_label("Dead time per count (µs)").fill("2,5")
     page.get_by_label("Correction factor").fill("1,025 1 1 1 0.98")
+    expect(summary(page)).to_contain_text("dead time 2.5 µs · correction factor 0.98 to 1.025")
     assert barriers(page) == []
 
     measurement = sent(page, project)["measurement"]
@@ -152,8 +171,11 @@ def test_a_job_is_edited_after_a_reload_and_the_next_one_keeps_only_its_detector
     address = page.url
 
     follow(page, "New")
-    expect(summary(page)).to_contain_text(re.compile(r"gsf.*Start spectrumNone.*factor: 1\.025"))
+    expect(summary(page)).to_contain_text(re.compile(r"gsf.*factor: 1\.025.*Start spectrumNone"))
     expect(summary(page)).to_contain_text("Give a measurement")
+    expect(summary(page)).not_to_contain_text("kept from")
+    choose_detector(page, "ptb")
+    expect(summary(page)).to_contain_text("These settings were kept from gsf")
 
     page.goto(address)
     follow(page, "Edit and run again")
@@ -196,9 +218,11 @@ def test_a_refused_option_is_pointed_at_and_canceling_asks_first(page, project):
         page.get_by_label(label).fill(text)
     press(page, "Unfold")
     expect(page.get_by_label("Number of replicates")).to_have_attribute("aria-invalid", "true")
+    assert barriers(page) == []
     page.get_by_label("Number of replicates").fill("100000")
     press(page, "Unfold")
     press(page, "Cancel")
+    assert barriers(page) == []
     press(page, "Let it run")
     assert shown_job(page, project)["status"] in {"queued", "running"}
     press(page, "Cancel")
@@ -266,6 +290,9 @@ def test_a_new_option_of_the_schema_appears_with_each_methods_own_default(page, 
     page.route("**/openapi.json", lambda route: route.fulfill(json=spec), times=1)
     page.reload()
     page.get_by_text("More options").click()
+    page.get_by_label("Method", exact=True).select_option("GRAVEL")
+    expect(page.get_by_label("Most iterations")).to_be_visible()
+    page.get_by_label("Method", exact=True).select_option("mlem-bs")
     page.get_by_label("Number of B-splines", exact=True).fill("7")
     expect(page.get_by_label("Most iterations")).to_have_attribute("placeholder", "1000")
     page.get_by_label("Method", exact=True).select_option("Entropy-MISE")
@@ -302,6 +329,7 @@ def test_typed_numbers_and_lists_are_read_as_meant_or_refused(visitor):
         **{text: [0.5, 1, 2] for text in spellings},
         **dict.fromkeys(["1,2,3 4", "1.125 1.375", "[1, 2", str(np.arange(5000))]),
         "1,2,3": [1, 2, 3],
+        "0 1 none": [0, 1, None],
         "0,03": [0.03],
         "1.125 1.25": [1.125, 1.25],
         str(np.array([[1e-9, 1.125], [3, 4e3]])): [[1e-9, 1.125], [3, 4e3]],

@@ -63,6 +63,8 @@ def test_a_live_time_holds_for_a_corrected_table_but_not_for_another(page, proje
     expect(summary(page)).to_contain_text("No live time")
     seconds.fill("1.800")
     expect(summary(page)).to_contain_text("could mean 1800 or 1.8")
+    seconds.fill("1 800,5")
+    expect(summary(page)).to_contain_text("could be one number or a list")
     seconds.fill("600,5")
     area.press("ControlOrMeta+End")
     area.press("Backspace")
@@ -77,30 +79,47 @@ def test_a_live_time_holds_for_a_corrected_table_but_not_for_another(page, proje
     assert (measurement["counts"]["3in"], measurement["live_time"]) == (1000, 600.5)
 
 
-# Both give the cells as they are shown. Excel ends each line with CR LF.
-@pytest.mark.parametrize("ending", ["\r\n", "\n"], ids=["Excel", "LibreOffice"])
+def excel_text(rows):
+    """Lines end with CR LF, and a cell with a line break is quoted."""
+    lines = ("\t".join(f'"{cell}"' if "\n" in cell else cell for cell in row) for row in rows)
+    return "".join(f"{line}\r\n" for line in lines)
+
+
+def libreoffice_text(rows):
+    """Lines end with LF, and a line break in a cell becomes a space."""
+    return "".join("\t".join(row).replace("\n", " ") + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("text_of", [excel_text, libreoffice_text])
 def test_cells_from_a_german_spreadsheet_are_pasted_as_a_table_or_into_the_grid(
-    page, project, ending
+    page, project, text_of
 ):
     def copy(control, rows):
         cells = "".join(f"<tr>{''.join(f'<td>{c}</td>' for c in row)}</tr>" for row in rows)
-        paste(control, "".join("\t".join(row) + ending for row in rows), f"<table>{cells}</table>")
+        paste(control, text_of(rows), f"<table>{cells}</table>")
 
     choose_detector(page)
     form = open_way(page, "Measurement", "Type")
     rows = [(f'{name[:-2]}"', f"{n:,}".replace(",", "."), "1.800,5") for name, n in COUNTS.items()]
-    copy(form.get_by_label("Counts, 0in"), [("Kugel", "Impulse", "Messzeit [s]"), *rows])
+    copy(form.get_by_label("Counts, 0in"), [("Kugel", "Impulse", "Messzeit\n[s]"), *rows])
     expect(form.get_by_label("Paste", exact=True)).to_be_checked()
     expect(summary(page)).to_contain_text("12\u202f396 counts in 1800.5 s")
 
     open_way(page, "Measurement", "Type")
     copy(form.get_by_label("Counts, 2in"), [("1654",), ("2612",), ("",), ("3.809",)])
-    copy(form.get_by_label("Live time (s), 2in"), [("600,5",), ("1.200,0",), ("",), ("90",)])
+    copy(form.get_by_label("Live time (s), 2in"), [("600,5",), ("1.200,0",), ("",), ("9,00E+01",)])
     expect(summary(page)).to_contain_text("Counts, 6in: “3.809” could mean 3809 or 3.8090")
-    form.get_by_label("Counts, 6in").fill("3809")
+    copy(form.get_by_label("Counts, 5in"), [("",), ("3809",)])
     measurement = sent(page, project)["measurement"]
     assert measurement["counts"] == {"2in": 1654, "3in": 2612, "6in": 3809}
     assert measurement["live_time"] == {"2in": 600.5, "3in": 1200, "6in": 90}
+
+
+def test_a_tables_corrections_and_repeats_are_shown_before_they_are_sent(page):
+    table = "sphere,counts,live time (s),dead time (us)\n3in,712,600,4\n3in,698,300,4\n"
+    form = drop(page, "Measurement", "door.csv", table)
+    expect(summary(page)).to_contain_text("1 repeat · dead time 4 µs")
+    expect(form.get_by_role("row", name="3in, run 2")).to_have_text("3in, run 2698300")
 
 
 def test_a_corrected_or_replaced_file_gives_new_numbers_and_no_old_answers(page, project, tmp_path):
@@ -142,8 +161,8 @@ def test_folders_with_equal_names_keep_their_roles_and_a_forgotten_file_is_added
 ):
     spheres = dict(list(COUNTS.items())[:4])
     for name, counts in spheres.items():
-        write_run(tmp_path / "hall" / "source" / f"run7_{name[:-2]}.Spe", counts)
-        write_run(tmp_path / "hall" / "background" / f"run7_{name[:-2]}.Spe", 6)
+        write_run(tmp_path / "hall" / "source" / f"backroom7_{name[:-2]}.Spe", counts)
+        write_run(tmp_path / "hall" / "background" / f"backroom7_{name[:-2]}.Spe", 6)
     (tmp_path / "hall" / "notes.txt").write_text("Source at one metre.")
     write_run(tmp_path / "late.Spe", COUNTS["12in"])
     choose_detector(page)
@@ -200,6 +219,30 @@ def test_a_root_object_is_searched_for_and_a_threshold_picked_on_its_plot(page, 
     request = sent(page, project)
     assert request["options"]["measured_range"] == [threshold, None]
     assert request["measurement"]["counts"] == (counts + 27).tolist()
+
+
+def test_variations_and_backgrounds_come_by_name_from_one_root_file(page, project, tmp_path):
+    truth, edges = np.linspace(0, 3, 300), np.linspace(0, 3, 5)
+    with uproot.recreate(tmp_path / "analysis.root") as file:
+        file["events"] = {"truth": truth, "measured": 0.99 * truth, "up": 0.995 * truth}
+        for name, counts in {"data": 500.0, "h_top": 40.0, "h_qcd": 20.0}.items():
+            file[name] = np.full(4, counts), edges
+    open_way(page, "Detector", "Simulated events")
+    detector = upload(page, "Detector", tmp_path / "analysis.root")
+    detector.get_by_text("More about the files").click()
+    detector.get_by_label("Systematic variations").fill("scale.measured=up")
+    expect(summary(page)).to_contain_text("variations: scale")
+    form = upload(page, "Measurement", tmp_path / "analysis.root")
+    form.get_by_role("radio", name="data TH1D").check()
+    form.get_by_label("Live time (s)").wait_for()
+    form.get_by_text("More about the files").click()
+    form.get_by_label("Further backgrounds").fill("top=h_top, qcd=h_qcd")
+    form.get_by_label("background’s scale (%)").fill("top=0,5; qcd=free")
+    expect(summary(page)).to_contain_text("top = 0.5 %; qcd = free")
+    request = sent(page, project)
+    backgrounds = request["measurement"]["backgrounds"]
+    assert [backgrounds[name]["scale_uncertainty"] for name in ("top", "qcd")] == [0.005, "free"]
+    assert request["simulation"]["variations"]["scale"]["measured"] == pytest.approx(0.995 * truth)
 
 
 def test_real_instrument_files_unfold(page, project, samples):

@@ -48,6 +48,8 @@ class SphereFiles:
 
     others: list[str]
     """The names of the files that are no analyser's."""
+    backgrounds: list[str]
+    """The names that mark a file as a background."""
     pulse_heights: PulseHeights | None
 
 
@@ -83,9 +85,10 @@ def _sphere_files(files: Sequence[File], form: MeasurementForm) -> SphereFiles |
         return None
     runs = [file for file in files if analysers.is_analyser_file(file, form)]
     others = [file.name for file in files if file not in runs]
+    backgrounds = [file.name for file in runs if spheres.marks_background(file)]
     with suppress(InputError):
-        return SphereFiles(others, _summed(runs[:_MOST_SUMMED_FILES], form))
-    return SphereFiles(others, None)
+        return SphereFiles(others, backgrounds, _summed(runs[:_MOST_SUMMED_FILES], form))
+    return SphereFiles(others, backgrounds, None)
 
 
 def _table(table: InputTable) -> TablePreview:

@@ -9,8 +9,10 @@ from fastapi import FastAPI, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from unsmear.axes.units import IN_MEV
 from unsmear.inputs.reference_fields import REFERENCE_FIELDS
 from unsmear.methods.registry import METHODS
+from unsmear.quantities.integrals import FAST_ABOVE_MEV, THERMAL_BELOW_MEV
 from unsmear.results.blocks import COLOURS
 from unsmear.results.presentation.verdict import VERDICTS
 from unsmear_service.routes.uploads import PLURALS
@@ -52,6 +54,12 @@ def mount(app: FastAPI) -> None:
     app.mount("/static", _RevalidatedFiles(directory=_FOLDER / "static"))
 
 
+def _usual_groups(unit_in_mev: float) -> dict[str, tuple[float | None, float | None]]:
+    """Those of a result's thermal, epithermal and fast fractions."""
+    low, high = (float(f"{mev / unit_in_mev:.6g}") for mev in (THERMAL_BELOW_MEV, FAST_ABOVE_MEV))
+    return {"thermal": (None, low), "epithermal": (low, high), "fast": (high, None)}
+
+
 def _page() -> str:
     names = {
         "methods": {name: method.title for name, method in METHODS.items()},
@@ -60,6 +68,7 @@ def _page() -> str:
         "colours": COLOURS,
         "meanings": MEANINGS,
         "reference_fields": REFERENCE_FIELDS,
+        "usual_groups": {unit: _usual_groups(size) for unit, size in IN_MEV.items()},
     }
     modules = sorted(path.relative_to(_FOLDER).as_posix() for path in _FOLDER.rglob("*.js"))
     return Template((_FOLDER / "index.html").read_text("utf-8")).substitute(

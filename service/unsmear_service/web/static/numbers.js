@@ -36,8 +36,11 @@ export function parseNumbers(typed, decimalMarks) {
   if (/^[\w.]*[[(]/.test(text)) return parsePrinted(text);
   const byCommas = !/[\s;]/.test(text) && /,.*,|\..*,.*\.|^0?\.|,0?\./.test(text);
   const words = text.split(byCommas ? "," : /,?[\s;]+/).filter(Boolean);
-  return words.map((word) => parseNumber(word, decimalMarks ?? decimalMarksIn(words)));
+  const marks = decimalMarks ?? decimalMarksIn(words);
+  return words.map((word) => parseItem(word, marks));
 }
+
+const parseItem = (word, marks) => (/^(null|none)$/i.test(word) ? null : parseNumber(word, marks));
 
 /** A list, or a list of lists, as JSON, Python or NumPy prints it. */
 function parsePrinted(text) {
@@ -52,7 +55,7 @@ function parsePrinted(text) {
   for (const word of bare.match(/[[\]()]|[^[\]()\s,;]+/g)) {
     if ("[(".includes(word)) open.push([]);
     else if (!"])".includes(word)) {
-      open.at(-1).push(/^(null|none)$/i.test(word) ? null : parseNumber(word, ["."]));
+      open.at(-1).push(parseItem(word, ["."]));
     } else if (open.length > 1) open.at(-2).push(open.pop());
   }
   if (open.length > 1 || open[0].length !== 1) throw new Error("its brackets do not match");

@@ -1,6 +1,7 @@
 // An upload as the server understood it, so that a misreading is seen before a job runs on it.
 
 import { bullets, h, table } from "./dom.js";
+import { inPageWords } from "./form/words.js";
 import { brief, exact, largest, moment, percent, smallest, sum } from "./numbers.js";
 import { counted, spaced, titled } from "./wording.js";
 
@@ -24,7 +25,7 @@ export const isUntimed = (reading) =>
 
 export function uploadName({ id, kind, name, created_at: created, built_in: isBuiltIn }) {
   if (isBuiltIn) return id;
-  return (name ?? `Unnamed ${kind}`) + (created ? ` (${moment(created)})` : "");
+  return (name ?? `Unnamed ${kind}`) + (created ? ` (stored ${moment(created)})` : "");
 }
 
 /** What there is to say of an object in one line. */
@@ -32,7 +33,7 @@ export const factsOf = (kind, stored) => FACTS[kind](stored).filter(Boolean).joi
 
 export function summaryOf(kind, stored) {
   const noted = (stored.positions ?? [stored]).flatMap((each) => each.notes ?? []);
-  const notes = [...new Set(noted.map((note) => note.message))].slice(0, MOST_NOTES);
+  const notes = [...new Set(noted.map((note) => inPageWords(note.message)))].slice(0, MOST_NOTES);
   return h(
     "div.summary",
     h("p", factsOf(kind, stored)),
@@ -43,6 +44,8 @@ export function summaryOf(kind, stored) {
 
 const events = ({ dimensions, minimum, maximum }) =>
   dimensions > 1 ? `in ${dimensions} dimensions` : `from ${span(minimum[0], maximum[0])}`;
+
+const named = (what, map) => map && `${what}: ${Object.keys(map).join(", ")}`;
 
 const seconds = ({ live_time: time }) => (time == null ? "" : ` in ${between(time)} s`);
 
@@ -63,9 +66,10 @@ const FACTS = {
     stored.particle,
     stored.response_unit?.replace("cm2", "cm²"),
     stored.response_uncertainty != null &&
-      `±${between(stored.response_uncertainty, (x) => percent(x, 1))}`,
+      `response ±${between(stored.response_uncertainty, (x) => percent(x, 1))}`,
     flat(stored.calibration_factor ?? 1).some((factor) => factor !== 1) &&
       `calibration factor ${between(stored.calibration_factor, (x) => brief(x, 4))}`,
+    named("variations", stored.variations),
   ],
   simulation: (stored) => [
     `${exact(stored.n_events)} simulated events`,
@@ -73,6 +77,7 @@ const FACTS = {
     `${exact(stored.n_lost)} lost`,
     `${exact(stored.n_fakes)} fakes`,
     stored.weighted && "weighted",
+    named("variations", stored.variations),
   ],
   spectrum: ({ values, edges, energy_unit: unit, per, uncertainty }) =>
     values
@@ -91,8 +96,13 @@ const FACTS = {
       exposure(stored),
       repeats && counted(repeats.length, "repeat"),
       dead != null && `dead time up to ${percent(largest(flat(dead)), 1)}`,
+      stored.dead_time != null &&
+        `dead time ${between(stored.dead_time, (x) => exact(1e6 * x))} µs`,
+      stored.corrections != null && `correction factor ${between(stored.corrections)}`,
+      stored.monitor != null &&
+        `monitor ${between(stored.monitor)} ${stored.monitor_unit ?? ""}`.trim(),
       background && `background of ${exposure(background)}`,
-      backgrounds && `backgrounds: ${Object.keys(backgrounds).join(", ")}`,
+      named("backgrounds", backgrounds),
       !background && !backgrounds && stored.counts != null && "no background",
     ];
   },
@@ -147,32 +157,33 @@ const DETAILS = {
 
 function byChannel(reading) {
   const values = reading[quantityOf(reading)];
-  const named = values?.constructor === Object ? Object.entries(values) : [];
-  return named
+  const pairs = values?.constructor === Object ? Object.entries(values) : [];
+  return pairs
     .slice(0, FEW_CHANNELS)
     .map(([name, value]) => `${name}:\u00a0${exact(value)}`)
     .join(", ");
 }
 
 function readings(stored, quantity) {
-  const { background } = stored;
   const columns = [
-    [titled(quantity), stored[quantity]],
-    ["Uncertainty", stored.uncertainties],
-    ["Live time (s)", stored.live_time],
-    ["Monitor", stored.monitor],
-    ["Correction", stored.corrections],
-    ["Background", background?.[quantityOf(background)]],
-    ["Its time (s)", background?.live_time],
-  ].filter(([, values]) => values != null);
+    [quantity === "rates" ? "Rate (1/s)" : titled(quantity), (run) => run[quantity]],
+    ["Uncertainty", (run) => run.uncertainties],
+    ["Live time (s)", (run) => run.live_time],
+    ["Monitor", (run) => run.monitor],
+    ["Correction", (run) => run.corrections],
+    ["Background", ({ background }) => background?.[quantityOf(background)]],
+    ["Its time (s)", (run) => run.background?.live_time],
+  ].filter(([, of]) => of(stored) != null);
   const cell = (values, channel) => {
-    const value = typeof values === "number" ? values : values[channel];
+    const value = typeof values === "number" ? values : values?.[channel];
     return typeof value === "number" ? exact(value) : "–";
   };
-  const rows = Object.keys(stored[quantity]).map((channel) => [
-    channel,
-    ...columns.map(([, values]) => cell(values, channel)),
-  ]);
+  const rows = [stored, ...(stored.repeats ?? [])].flatMap((run, at) =>
+    Object.keys(run[quantity]).map((channel) => [
+      at ? `${channel}, run ${at + 1}` : channel,
+      ...columns.map(([, of]) => cell(of(run), channel)),
+    ]),
+  );
   return table(
     "Readings as understood",
     ["Channel", ...columns.map(([title]) => title)],

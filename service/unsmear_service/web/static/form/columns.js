@@ -92,7 +92,7 @@ function menusOf(column, { kind, place, answers }, answer) {
   let meaning = meanings.find((each) => each.units.some(isCurrent) || lacksUnit(each));
   if (!meaning) {
     // Such as a column that is headed with its sphere's name.
-    const open = column.doubt ? "Choose…" : "As headed";
+    const open = column.doubt ? "Choose…" : kind === "survey" ? "Readings" : "As headed";
     meaning = only(current.includes(OPEN) ? open : titled(current), current);
     meanings.unshift(meaning);
   }

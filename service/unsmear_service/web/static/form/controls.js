@@ -1,10 +1,11 @@
 // The control of each type of field.
 
 import { button, checkbox, fill, h, labelled, newId, options, textInput } from "../dom.js";
+import { names, titled } from "../wording.js";
 import { isBlank } from "./fields.js";
 import { bound, changed, changing, following, live } from "./live.js";
 
-const withCode = (hint) =>
+export const withCode = (hint) =>
   hint && hint.split("`").map((text, index) => (index % 2 ? h("code", text) : text));
 
 function menu(field, entries, pairs) {
@@ -77,14 +78,20 @@ export function rowEditor(rows, noun, parts, place) {
     h(
       "div.cells",
       parts.map((part, at) => {
-        const input = textInput({ placeholder: part, "aria-label": `${noun} ${row + 1} ${part}` });
+        const input = textInput({ "aria-label": `${noun} ${row + 1} ${part}` });
         return bound(input, cells, at, placeOf(row, at));
       }),
     );
+  const headings = h(
+    "div.cells.hint",
+    { "aria-hidden": "true" },
+    parts.map((part) => h("span", titled(part))),
+  );
   const lines = live(
     () => [rows.length],
-    () => rows.map(line),
+    (count) => count > 0 && [headings, rows.map(line)],
   );
+  lines.classList.add("tight");
   function add() {
     rows.push(parts.map(() => ""));
     changed();
@@ -93,24 +100,16 @@ export function rowEditor(rows, noun, parts, place) {
   return [lines, h("div.row", button(`Add a ${noun.toLowerCase()}`, add, ".small"))];
 }
 
-const USUAL_GROUPS = [
-  ["thermal", null, 0.5],
-  ["epithermal", 0.5, 1e5],
-  ["fast", 1e5, null],
-];
-const ELECTRONVOLTS = { eV: 1, keV: 1e3, MeV: 1e6 };
-
 function ranges(field, entries) {
   const rows = (entries[field.name] ??= []);
   const editor = rowEditor(rows, "Group", ["name", "from", "to"], field.place);
-  const size = ELECTRONVOLTS[field.unit];
-  const usual = USUAL_GROUPS.map(([name, ...ends]) => [name, ends.map((end) => end && end / size)]);
+  const usual = names.usual_groups[field.unit];
   const takeUsual = changing(() => {
     rows.length = 0;
     changed();
-    rows.push(...field.entry(Object.fromEntries(usual)));
+    rows.push(...field.entry(usual));
   });
-  if (size) editor[1].append(button("Thermal, epithermal, fast", takeUsual, ".small"));
+  if (usual) editor[1].append(button("Thermal, epithermal, fast", takeUsual, ".small"));
   const element = group(field.label, field.hint, editor);
   element.classList.add("wide");
   return element;
@@ -126,11 +125,17 @@ export const controls = (fields, entries) =>
     fields.map((field) => control(field, entries)),
   );
 
-/** Closed unless one of them is set, and its title counts those that are. */
+// For each set of entries, its folds by their titles, so that one stays open when it is made anew.
+const folds = new WeakMap();
+
+/** At first closed, unless one of them is set. Its title counts those that are. */
 export function folded(title, fields, entries, ...more) {
   const count = () => fields.filter((field) => !isBlank(entries[field.name])).length;
   const summary = h("summary");
   following(summary, () => fill(summary, title, count() > 0 && ` (${count()} set)`));
   const content = h("div.stack", controls(fields, entries), more);
-  return fields.length > 0 && h("details", { open: count() > 0 }, summary, content);
+  const open = count() > 0 || folds.get(entries)?.[title]?.open;
+  const fold = h("details", { open }, summary, content);
+  folds.set(entries, { ...folds.get(entries), [title]: fold });
+  return fields.length > 0 && fold;
 }

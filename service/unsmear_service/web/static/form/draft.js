@@ -3,9 +3,9 @@
 
 import { call, uploadPath } from "../api.js";
 import { methods } from "../schema.js";
-import { FEW_CHANNELS } from "../summaries.js";
+import { FEW_CHANNELS, uploadName } from "../summaries.js";
 import { names } from "../wording.js";
-import { entriesFor, fieldsOf } from "./fields.js";
+import { entriesFor, fieldsOf, isBlank } from "./fields.js";
 import { Reading } from "./reading.js";
 import { noReadings, readingsOf } from "./typed.js";
 import { WORDS } from "./words.js";
@@ -41,15 +41,30 @@ export const emptyDraft = () => ({
   labels: [["sample", ""]],
   /** The name of the job that it is a copy of. */
   origin: null,
+  /** The name of the detector that an earlier job's calibration and errors were given for. */
+  inheritedFrom: null,
 });
 
 const isOfDetector = (option) => WORDS[option]?.step === "detector";
+
+/** The methods that take their `initial_spectrum` as it stands, and what it is to them. */
+export const GIVEN_SPECTRA = { calibration: "Spectrum of the field", fold: "Spectrum to compare" };
+
+export const startTitle = ({ method }) => GIVEN_SPECTRA[method] ?? "Start spectrum";
+
+/** To be called once a draft has taken its options from another job. */
+function noteInheritance(draft) {
+  const detector = itemOf(draft.detector);
+  const isSet = ([name, entry]) => isOfDetector(name) && !isBlank(entry);
+  const hasInherited = detector && Object.entries(draft.options).some(isSet);
+  return { ...draft, inheritedFrom: hasInherited ? uploadName(detector) : null };
+}
 
 /** The next job is likely to use the same instrument, but nothing else of this one. */
 export function nextDraft({ method, detector, options }) {
   if (method === "calibration") return emptyDraft();
   const kept = Object.entries(options).filter(([name]) => isOfDetector(name));
-  return { ...emptyDraft(), detector, options: Object.fromEntries(kept) };
+  return noteInheritance({ ...emptyDraft(), detector, options: Object.fromEntries(kept) });
 }
 
 /** An object as the server understood it, with its `kind` and the `reference` to send for it. */
@@ -93,6 +108,7 @@ export function use(draft, chosen) {
   }
   // The calibration of the detector before would be applied to this one.
   for (const name of Object.keys(draft.options).filter(isOfDetector)) delete draft.options[name];
+  draft.inheritedFrom = null;
   choose(draft.detector, chosen);
 }
 
@@ -179,5 +195,5 @@ export async function draftFrom(path) {
   if (curves) choose(draft.curves, item("curves", { weighting_curves: curves }));
   draft.options = entriesFor(optionFields(draft), request.options);
   if (Object.keys(request.labels ?? {}).length) draft.labels = Object.entries(request.labels);
-  return draft;
+  return noteInheritance(draft);
 }

@@ -38,7 +38,8 @@ export function dropZone(prompt, place, onfiles) {
         if (items.length) onfiles(tidied(found.flat(Infinity)));
       },
     },
-    h("p", prompt),
+    h("p.prompt", prompt),
+    h("p.instead", "To replace what is below, drop other files here."),
     h("div.row", chooser, folderButton("Choose a folder", onfiles)),
   );
   return zone;

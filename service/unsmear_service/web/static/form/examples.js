@@ -1,8 +1,8 @@
-// One synthetic example for each method.
+// Synthetic examples, which need no files.
 
 export const EXAMPLES = [
-  { title: "Bonner spheres (MLEM-BS)", request: spheres },
-  { title: "Two peaks (Entropy-MISE)", request: twoPeaks },
+  { title: "Bonner spheres", request: spheres },
+  { title: "Two peaks", request: twoPeaks },
 ];
 
 /** A moderated fission field of 40 neutrons per cm² and second, folded with the GSF responses. */

@@ -7,9 +7,8 @@ import { titled } from "../wording.js";
 import { WORDS } from "./words.js";
 
 // An upload's fields are nearly all text to the schema; these hold numbers.
-const NUMBERS_AS_TEXT =
-  /(_time|edges|factor|monitor)$|(?<!scale_)uncertaint|^(energies|corrections)$/;
-const GROUPED_OR_LISTED = /^[1-9]\d{0,2}((\s\d{3})+|(,\d{3}){2,})$/;
+const NUMBERS_AS_TEXT = /(_time|edges|factor|monitor)$|uncertaint|^(energies|corrections)$/;
+const GROUPED_OR_LISTED = /^[1-9]\d{0,2}((\s\d{3})+([.,]\d+)?|(,\d{3}){2,})$/;
 const MOST_DESCRIBED = 8;
 
 export const isBlank = (entry) =>
@@ -90,13 +89,14 @@ export class Field {
   #numbers(typed) {
     const text = this.unit === "%" ? typed.replaceAll("%", "") : typed;
     const marks = this.small ? [".", ","] : undefined;
-    if (this.menu.some(([word]) => word === text)) return text;
+    const single = (part) => (part.trim() === this.word ? this.word : parseNumber(part, marks));
+    if (text === this.word) return text;
     if (this.#allows("null") && text.toLowerCase() === "none") return null;
     // JavaScript would round a long seed.
     if (this.#allows("integer") && /^\d{16,}$/.test(text)) return text;
     if (text.includes("=")) {
       const pairs = text.split(/;|,\s+(?=[^,;=]+=)/).map((pair) => pair.split("="));
-      return namedOnce(pairs.map(([name, number = ""]) => [name, parseNumber(number, marks)]));
+      return namedOnce(pairs.map(([name, number = ""]) => [name, single(number)]));
     }
     if (!this.#allows("array") && !this.#allows("string")) return parseNumber(text, marks);
     if (GROUPED_OR_LISTED.test(text) && !this.#isList) {
@@ -162,7 +162,7 @@ export class Field {
       return `${exact(low)} to ${exact(high)}${unit}`;
     }
     function words(x) {
-      if (typeof x === "number") return exact(x);
+      if (typeof x === "number") return exact(x) + unit;
       if (Array.isArray(x))
         return list(x.map((y) => (Array.isArray(y) ? `[${words(y)}]` : words(y))));
       if (x?.constructor !== Object) return String(x ?? "none");
@@ -176,7 +176,7 @@ export class Field {
       return Array.isArray(value[0]) ? list(value.map(range)) : range(value);
     if (this.type === "ranges")
       return list(Object.entries(value).map(([k, v]) => `${k} ${range(v)}`));
-    return words(value) + (value === null ? "" : unit);
+    return words(value);
   }
 }
 
@@ -194,8 +194,13 @@ function namedOnce(pairs) {
   return Object.fromEntries(map);
 }
 
+const ORDER = new Map(Object.keys(WORDS).map((name, at) => [name, at]));
+const rankOf = ({ name }) => ORDER.get(name) ?? ORDER.size;
+
 export const fieldsOf = (place, schemas, ...context) =>
-  Object.entries(schemas).map(([name, schema]) => new Field(place, name, schema, ...context));
+  Object.entries(schemas)
+    .map(([name, schema]) => new Field(place, name, schema, ...context))
+    .sort((a, b) => rankOf(a) - rankOf(b));
 
 /** Each field that is not at its default, with its value. */
 export const settingsOf = (fields, entries) =>

@@ -38,6 +38,7 @@ const TASKS = {
   survey: { title: "Survey", heading: "New survey", verb: "Unfold all" },
   calibration: { title: "Calibration", heading: "New calibration", verb: "Calibrate" },
 };
+const VERBS = { identification: "Make the detector", fold: "Compare" };
 
 // It is kept while other views are open, until it is sent.
 let draft;
@@ -96,25 +97,20 @@ function form() {
     { onsubmit: action(messages, send), onkeydown: keepEnterInside, novalidate: true },
     draft.origin &&
       notice("plain", `This is a copy of ${draft.origin}. Running it makes a new result.`),
-    h(
-      "div.title",
-      draft.pairs
-        ? h("span")
-        : switcher(
-            "What to do",
-            tasks,
-            taskOf(draft),
-            changing((task) => setTask(draft, task)),
-          ),
-      button("Clear the form", clear, ".small"),
-    ),
+    !draft.pairs &&
+      switcher(
+        "What to do",
+        tasks,
+        taskOf(draft),
+        changing((task) => setTask(draft, task)),
+      ),
     h(
       "div.workbench",
       steps,
       h(
         "section.card.run",
         { "aria-label": "What will be sent" },
-        h("h2", "What will be sent"),
+        h("div.title", h("h2", "What will be sent"), button("Clear the form", clear, ".small")),
         summary(messages),
         messages,
         h(
@@ -127,8 +123,7 @@ function form() {
   );
 }
 
-const verb = () =>
-  draft.method === "identification" ? "Make the detector" : TASKS[taskOf(draft)].verb;
+const verb = () => VERBS[draft.method] ?? TASKS[taskOf(draft)].verb;
 
 /** Enter in a text box sends nothing, since its summary may not have been seen yet. */
 function keepEnterInside(event) {

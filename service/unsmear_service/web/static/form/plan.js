@@ -4,7 +4,7 @@
 import { InputError } from "../dom.js";
 import { factsOf, isUntimed, uploadName } from "../summaries.js";
 import { methodName } from "../wording.js";
-import { channelsOf, itemOf, optionFields, sourcesOf } from "./draft.js";
+import { GIVEN_SPECTRA, channelsOf, itemOf, optionFields, sourcesOf, startTitle } from "./draft.js";
 import { Field, described, isBlank, settingsOf, valuesOf } from "./fields.js";
 import { labelsOf } from "./labels.js";
 import { typedMeasurement } from "./typed.js";
@@ -21,13 +21,12 @@ class Missing extends InputError {}
  */
 export function plan(draft) {
   const used = sourcesOf(draft);
-  const start = draft.method === "calibration" ? "Known field" : "Start spectrum";
   const makers = [
     draft.pairs && ["Detectors and measurements", pairs],
     used.includes(draft.detector) && ["Detector", detector],
     used.includes(draft.measurement) && ["Measurement", measurement],
     used.includes(draft.survey) && ["Survey", survey],
-    used.includes(draft.start) && [start, startSpectrum],
+    used.includes(draft.start) && [startTitle(draft), startSpectrum],
     ["Method and options", options],
     used.includes(draft.curves) && draft.curves.way !== "none" && ["Weighting curves", curves],
     ["Labels", labels],
@@ -57,16 +56,33 @@ function chosen(source, absent) {
     }
   }
   if (!item) throw new Missing(absent, source.place);
+  // The time at which a file was uploaded just now could be taken for the measurement's.
+  const name = uploadName(reading ? { ...item, created_at: null } : item);
   return {
     item,
-    lines: [uploadName(item), factsOf(item.kind, item), ...(reading?.describe() ?? [])],
+    lines: [name, factsOf(item.kind, item), ...(reading?.describe() ?? [])],
   };
+}
+
+/** Puts the detector's own options, or all the others, into the request, and describes them. */
+function takeOptions(draft, request, ofDetector) {
+  const fields = optionFields(draft).filter(({ step }) => (step === "detector") === ofDetector);
+  const settings = settingsOf(fields, draft.options);
+  Object.assign(request.options, valuesOf(settings));
+  return described(settings);
 }
 
 function detector(draft, request) {
   const { item, lines } = chosen(draft.detector, "Choose or upload a detector.");
   request[item.kind] = item.reference;
-  return { lines };
+  const settings = takeOptions(draft, request, true);
+  const { inheritedFrom: former } = draft;
+  const isForeign = settings.length > 0 && former && former !== uploadName(item);
+  return {
+    lines: [...lines, ...settings],
+    warning:
+      isForeign && `These settings were kept from ${former}. Do they hold for this detector?`,
+  };
 }
 
 function measurement(draft, request) {
@@ -106,11 +122,11 @@ function pairs(draft, request) {
     measurement: measurement.reference,
   }));
   const line = (pair) => Object.values(pair).map(uploadName).join(" with ");
-  return { lines: draft.pairs.map(line) };
+  return { lines: [...draft.pairs.map(line), ...takeOptions(draft, request, true)] };
 }
 
 function startSpectrum(draft, request) {
-  if (draft.start.way === "none") return { lines: ["None"] };
+  if (draft.start.way === "none" && !(draft.method in GIVEN_SPECTRA)) return { lines: ["None"] };
   const { item, lines } = chosen(draft.start, "Give the spectrum.");
   request.options.initial_spectrum = item.reference;
   return { lines };
@@ -124,15 +140,14 @@ function curves(draft, request) {
 
 function options(draft, request) {
   const fields = optionFields(draft);
-  const settings = settingsOf(fields, draft.options);
-  Object.assign(request.options, valuesOf(settings));
+  const settings = takeOptions(draft, request, false);
   const unused = Object.keys(draft.options)
     .filter((name) => !isBlank(draft.options[name]) && !fields.some((field) => field.name === name))
     .map((name) => new Field("options", name, {}).title);
   return {
     lines: [
       methodName(draft.method),
-      ...(settings.length ? described(settings) : ["Every option at its default"]),
+      ...(settings.length ? settings : ["Every option at its default"]),
     ],
     warning: unused.length > 0 && `Not used by this method or detector: ${unused.join(", ")}.`,
   };

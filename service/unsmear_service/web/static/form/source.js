@@ -53,7 +53,9 @@ export function storedPicker(source, label, kinds) {
       each.built_in ? "Built in" : each.isApart ? "Chosen" : titled(`stored ${PLURALS[each.kind]}`);
     const choice = (each) => [
       keyOf(each),
-      [uploadName(each), !each.built_in && each.description].filter(Boolean).join(": "),
+      [uploadName(each), each.built_in ? each.channels?.join(" ") : each.description]
+        .filter(Boolean)
+        .join(": "),
     ];
     const groups = [...new Set(items.map(groupOf))].map((group) =>
       h(

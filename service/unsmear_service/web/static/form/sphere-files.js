@@ -26,14 +26,14 @@ export function sphereFiles(reading, channels) {
   ];
 }
 
-/** What the user has said of a file or, until then, what the server or its name says. */
+/** What the user has said of a file or, until then, what the server takes it for. */
 function roleOf({ files, outcome: { stored, preview } }, at, name) {
   if (files[at].role) return files[at];
   const isRole = ({ file, subject }) => file === name && ["signal", "background"].includes(subject);
   const choice = (stored?.choices ?? preview?.roles)?.find(isRole);
   if (choice) return { role: choice.subject, sphere: choice.value };
   if (preview?.spheres?.others.includes(name)) return { role: "none" };
-  return { role: /bg|bkg|back/i.test(name) ? "background" : "signal" };
+  return { role: preview?.spheres?.backgrounds.includes(name) ? "background" : "signal" };
 }
 
 function roleTable(reading, channels) {

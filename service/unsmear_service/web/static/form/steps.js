@@ -4,8 +4,8 @@ import { button, h, labelled, options } from "../dom.js";
 import { methods } from "../schema.js";
 import { FEW_CHANNELS, quantityOf, uploadName } from "../summaries.js";
 import { methodName } from "../wording.js";
-import { controls, folded, group, rowEditor } from "./controls.js";
-import { channelsOf, itemOf, methodOf, optionFields, sourcesOf } from "./draft.js";
+import { controls, folded, group, rowEditor, withCode } from "./controls.js";
+import { channelsOf, itemOf, methodOf, optionFields, sourcesOf, startTitle } from "./draft.js";
 import { bound, changed, changing, live } from "./live.js";
 import { rangePicker } from "./range-picker.js";
 import { pasteInto, pasteView, sourceView, storedPicker, storedSummary } from "./source.js";
@@ -163,10 +163,10 @@ function surveyStep(draft) {
   return sourceView(source, "How to give the survey", ways);
 }
 
-function startView(draft, isKnown) {
-  const [source, title] = [draft.start, isKnown ? "Spectrum of the field" : "Start spectrum"];
+function startView(draft) {
+  const [source, title] = [draft.start, startTitle(draft)];
   const ways = {
-    ...(!isKnown && { none: ["None", () => null] }),
+    ...(draft.method !== "calibration" && { none: ["None", () => null] }),
     stored: ["Choose", () => storedPicker(source, "Built-in or stored spectrum", ["spectrum"])],
     files: files(draft, source, "files"),
     paste: paste(source),
@@ -200,7 +200,7 @@ function methodStep(draft) {
     const method = labelled(
       "Method",
       bound(menu, draft, "method", "method"),
-      methodOf(draft).description,
+      withCode(methodOf(draft).description),
     );
     const common =
       controls(
@@ -209,7 +209,7 @@ function methodStep(draft) {
       ) || h("div.fields");
     if (!isCalibration) common.prepend(method);
     const curves = used.includes(draft.curves) && curvesView(draft);
-    const start = used.includes(draft.start) && startView(draft, isCalibration);
+    const start = used.includes(draft.start) && startView(draft);
     return [
       isCalibration ? [start, common] : [common, start],
       folded(

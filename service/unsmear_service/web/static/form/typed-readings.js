@@ -73,12 +73,12 @@ function grid(typed, columns, rows, caption, ontable) {
   /** A block of numbers fills the grid from the cell on, as in a spreadsheet. */
   function onpaste(event) {
     const text = event.clipboardData.getData("text");
-    if (!event.target.matches("input") || !/[\t\n]/.test(text.trim())) return;
-    event.preventDefault();
     const block = text
       .replace(/[\r\n]+$/, "")
       .split(/\r?\n/)
       .map((line) => line.split("\t"));
+    if (!event.target.matches("input") || block.flat().length === 1) return;
+    event.preventDefault();
     const [top, left] = placeOf(event.target);
     const fits = (cells, row) =>
       inputs[top + row]?.[left + cells.length - 1] && cells.every((c) => NUMERIC.test(c));

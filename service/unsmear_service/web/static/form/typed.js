@@ -25,6 +25,7 @@ const UNTYPED = [
   "channel_edges",
   "channel_unit",
   "covariance_shape",
+  "scale_uncertainty",
 ];
 
 /** `cells` holds each column's texts by channel, and `all` the times that hold for empty cells. */

@@ -7,7 +7,7 @@ import { control, folded, group } from "./controls.js";
 import { dropZone, fileButton, folderButton } from "./drop-zone.js";
 import { changing, following, live } from "./live.js";
 import { sphereFiles } from "./sphere-files.js";
-import { WORDS } from "./words.js";
+import { WORDS, inPageWords } from "./words.js";
 
 const MOST_LISTED_FILES = 24;
 const MOST_UNSEARCHED = 6;
@@ -30,8 +30,7 @@ export function filesView(reading, prompt, channels) {
       "div.row",
       files.slice(0, MOST_LISTED_FILES).map(chip),
       more > 0 && `and ${more} more`,
-      fileButton("Add files", add),
-      folderButton("Add a folder", add),
+      h("div.row", fileButton("Add files", add), folderButton("Add a folder", add)),
     );
   }
   return [
@@ -89,7 +88,7 @@ export function problemText({ outcome, hasSpheres }) {
   if (field === "roi" && question) return "Pick the region of interest.";
   if (status !== 422) return message;
   if (question?.answers.length) return `${reason.replace(/; give '.*/s, "")}.`;
-  return WORDS[field] ? `${WORDS[field].title}: ${reason}` : reason;
+  return inPageWords(WORDS[field] ? `${WORDS[field].title}: ${reason}` : reason);
 }
 
 /** Of a ROOT file, whether or not it would answer the question. */

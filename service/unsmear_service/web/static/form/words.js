@@ -3,17 +3,37 @@
 //
 // `scale` converts what is typed to what is sent, and back. A `small` number is never in the
 // thousands, so its "1.025" needs no question. `step` is the part of the form that has the option,
-// and a `common` one is in view there. A key may begin with the one method that it holds for.
+// and a `common` one is in view there. A `word` may stand in place of a number. A key may begin with
+// the one method that it holds for. The form has the fields in this order.
 
 const PERCENT = { unit: "%", small: true, scale: [(x) => x / 100, (x) => x * 100] };
 const SECONDS = { unit: "s" };
 const EACH = "One number, or one for each channel in their order.";
 const OWN = "Empty keeps the detector’s own.";
 
+const AS_JSON =
+  "As JSON. A table with these rows or columns is easier to give under Files or Paste.";
+
 export const WORDS = {
+  name: { title: "Name" },
+  measured_at: { title: "Start of the measurement", hint: "Such as 2026-03-01 14:30." },
+
+  fluence_rate: {
+    title: "Fluence rate at the detector",
+    hint: "With a monitor, per unit of that. Empty takes your own spectrum’s values as they are.",
+    unit: "cm⁻²\u00a0s⁻¹",
+    common: true,
+  },
+  "calibration: calibration_uncertainty": {
+    title: "Uncertainty of the fluence rate",
+    hint: "One standard deviation.",
+    ...PERCENT,
+    common: true,
+  },
+
   calibration_factor: {
     title: "Calibration factor",
-    hint: `Multiplies the response. ${EACH}`,
+    hint: `Multiplies the response, so 2 halves the dose. ${EACH}`,
     small: true,
     step: "detector",
     common: true,
@@ -37,19 +57,6 @@ export const WORDS = {
     hint: OWN,
     ...PERCENT,
     step: "detector",
-  },
-
-  fluence_rate: {
-    title: "Fluence rate at the detector",
-    hint: "With a monitor, per unit of that. Empty takes your own spectrum’s values as they are.",
-    unit: "per cm² and s",
-    common: true,
-  },
-  "calibration: calibration_uncertainty": {
-    title: "Uncertainty of the fluence rate",
-    hint: "One standard deviation.",
-    ...PERCENT,
-    common: true,
   },
 
   prior: {
@@ -93,30 +100,42 @@ export const WORDS = {
     hint: "",
   },
   bootstrap_ci: { title: "Compute intervals", hint: "" },
-  n_bootstrap: { title: "Number of replicates" },
+  n_bootstrap: {
+    title: "Number of replicates",
+    hint: "The calibrated recipe needs them only if you set the smoothing yourself.",
+  },
   ci_alpha: {
     title: "Coverage of the intervals",
     hint: "How often an interval should hold the true value.",
     ...PERCENT,
     scale: [(x) => (100 - x) / 100, (x) => 100 - 100 * x],
   },
-  random_state: { title: "Random seed" },
+  random_state: { title: "Random seed", hint: "If empty, it follows from the inputs." },
   normalize: { title: "Report shares that sum to 1", hint: "" },
   weighting_curves: { title: "Weighting curves" },
   fake_uncertainty: { title: "Uncertainty of the fakes", hint: "", ...PERCENT },
   n_true_bins: { title: "Number of true bins" },
-  true_edges: { title: "Edges of the true bins" },
+  true_edges: {
+    title: "Edges of the true bins",
+    hint: "A last edge of “none” is open. In two dimensions: `[[0, 1, 2], [0, 5, 9]]`.",
+  },
   n_measured_bins: { title: "Number of measured bins" },
   measured_edges: { title: "Edges of the measured bins" },
   identification: { title: "Response from the simulation" },
-  checks: { title: "Test the method on the simulation" },
-  smearing: { title: "Report the smearing matrix" },
+  checks: {
+    title: "Test the method on the simulation",
+    hint: "Closure, purity and stability. It takes a second unfolding.",
+  },
+  smearing: {
+    title: "Report the smearing matrix",
+    hint: "It turns a true spectrum into the expected estimate.",
+  },
   fitted_start: { title: "Start from the fitted spectrum" },
   chi2_per_channel: { title: "Stop at this χ² per channel", small: true },
   penalty: { title: "What is penalised" },
   criterion: { title: "How the strength is chosen", choices: { l_curve: "Corner of the L-curve" } },
   n_basis: { title: "Number of B-splines", hint: "" },
-  spline_order: { title: "Order of the splines" },
+  spline_order: { title: "Order of the splines", hint: "4 is cubic." },
   knot_spacing: { title: "Spacing of the knots" },
   beta: { title: "Smoothing strength β" },
   beta_relative: { title: "Relative smoothing strength" },
@@ -151,17 +170,15 @@ export const WORDS = {
   monitor: { title: "Monitor reading" },
   monitor_unit: { title: "What the monitor counts", hint: "" },
   monitor_uncertainty: { title: "Uncertainty of the monitor", hint: EACH, ...PERCENT },
-  repeats: { title: "Repeated readings" },
+  repeats: { title: "Repeated readings", hint: AS_JSON },
   backgrounds: { title: "Further backgrounds" },
   covariance: { title: "Covariance" },
-  measured_at: { title: "Start of the measurement", hint: "Such as 2026-03-01 14:30." },
   uncertainties: { title: "Standard uncertainties", hint: "Of net counts or rates." },
   uncertainty: {
     title: "Uncertainty of the spectrum",
     hint: "One, or one for each bin.",
     ...PERCENT,
   },
-  name: { title: "Name" },
   decimal: {
     title: "Decimal mark",
     hint: "",
@@ -169,8 +186,8 @@ export const WORDS = {
   },
   sheet: { title: "Sheet" },
   object: { title: "Object in the file" },
-  quantity: { title: "The numbers are", hint: "" },
-  energies_are: { title: "Each bin’s one energy is its", hint: "" },
+  quantity: { title: "What the numbers are", hint: "" },
+  energies_are: { title: "What the energies are", hint: "" },
   orientation: {
     title: "Layout of the matrix",
     hint: "",
@@ -185,10 +202,10 @@ export const WORDS = {
   edges: { title: "Bin edges" },
   channels: { title: "Names of the channels" },
   channel_edges: { title: "Edges of the channels" },
-  particle: { title: "Particle" },
+  particle: { title: "Particle", hint: "A dose needs `neutron` or `photon`." },
   energy_unit: { title: "Unit of the energies", hint: "" },
   channel_unit: { title: "Unit of the measured axis", hint: "" },
-  response_unit: { title: "Unit of the response" },
+  response_unit: { title: "Unit of the response", hint: "A dose needs `cm2`." },
   roi: { title: "Region of interest", hint: "Each sphere’s reading is the sum.", unit: "channels" },
   signal: { title: "Each file’s sphere" },
   background: { title: "Background run", hint: "Its file, or its ROOT histogram." },
@@ -201,7 +218,19 @@ export const WORDS = {
   n_lost: { title: "Number of lost events" },
   per: { title: "The values are per" },
   variations: { title: "Systematic variations" },
-  scale_uncertainty: { title: "Uncertainty of each background’s scale" },
+  scale_uncertainty: {
+    title: "Uncertainty of each background’s scale",
+    hint: "One for all, or `top=10; qcd=free`. The fit sets a `free` one.",
+    word: "free",
+    ...PERCENT,
+  },
   background_monitor: { title: "Monitor reading of the background" },
+  radiation: { title: "Kind of counts" },
   unit: { title: "Unit of the integral" },
 };
+
+/** The server's messages ask for a field by its name in the API, where the page has a title. */
+export const inPageWords = (message) =>
+  message.replace(/\b([Gg]ive|take) '(\w+)'/g, (whole, verb, name) =>
+    Object.hasOwn(WORDS, name) ? `${verb} “${WORDS[name].title}”` : whole,
+  );

@@ -5,7 +5,7 @@ import { card, h, link } from "../dom.js";
 import { moment } from "../numbers.js";
 import { choices, loadSchema } from "../schema.js";
 import { counted, hasEnded } from "../wording.js";
-import { badge, batchName, deleteButton, downloads, whenEnded } from "./parts.js";
+import { badge, batchName, deleteButton, downloads, resultHeading, whenEnded } from "./parts.js";
 import { presentationView } from "./result.js";
 
 function progressOf({ status, items }) {
@@ -27,7 +27,9 @@ export async function batchView(context, id) {
     loadSchema(),
   ]);
   const summary = await call(`${path}/summary?format=json`, { signal });
-  showWith(batch, presentationView(summary), members(batch));
+  const view = presentationView(summary);
+  view.at(-1).firstChild.after(members(batch));
+  showWith(batch, view);
 }
 
 function heading(batch, { mayWrite }) {
@@ -37,26 +39,16 @@ function heading(batch, { mayWrite }) {
   const formats = isEnded
     ? choices("/v1/batches/{id}/summary", "format").filter((name) => name !== "json")
     : [];
-  return h(
-    "div.stack.tight",
-    h(
-      "div.title",
-      h("h1", batchName(batch)),
-      downloads(`${path}/summary`, "survey", formats, messages),
-    ),
-    h(
-      "div.title",
-      h("p.hint", `${counted(batch.items.length, "job")} · ${moment(batch.created_at)}`),
-      h(
-        "div.row",
-        mayWrite && link("Edit and run again", `#/?batch=${batch.id}`),
-        mayWrite &&
-          isEnded &&
-          deleteButton(path, "Delete this survey and all its results?", messages),
-      ),
-    ),
+  return resultHeading({
+    name: batchName(batch),
+    origin: h("p.hint", `${counted(batch.items.length, "job")} · ${moment(batch.created_at)}`),
+    files: downloads(`${path}/summary`, "survey", formats, messages),
+    offers: mayWrite && [
+      link("Edit and run again", `#/?batch=${batch.id}`),
+      isEnded && deleteButton(path, "Delete this survey and all its results?", messages),
+    ],
     messages,
-  );
+  });
 }
 
 function members({ items }) {

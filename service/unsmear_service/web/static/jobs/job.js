@@ -5,7 +5,7 @@ import { repeatCommand, showCommand } from "../curl.js";
 import { action, button, h, link, notice } from "../dom.js";
 import { moment } from "../numbers.js";
 import { hasEnded, methodName, titled } from "../wording.js";
-import { deleteButton, downloads, labelChips, whenEnded } from "./parts.js";
+import { deleteButton, downloads, labelChips, resultHeading, whenEnded } from "./parts.js";
 import { presentationView } from "./result.js";
 
 function progressOf(job) {
@@ -33,30 +33,25 @@ function heading(job, { mayWrite }) {
   const path = jobPath(job.id);
   const origin = job.presentation?.origin ?? methodName(job.method);
   const copy = action(messages, async () => showCommand(await repeatCommand(job.id)));
-  return h(
-    "div.stack.tight",
-    h(
-      "div.title",
-      h("h1", job.name),
-      downloads(`${path}/result`, job.name.replace(/ · #?/g, "_"), job.formats ?? [], messages),
+  return resultHeading({
+    name: job.name,
+    origin: [h("p.hint", `${origin} · ${moment(job.created_at)}`), labelChips(job.labels)],
+    files: downloads(
+      `${path}/result`,
+      job.name.replace(/ · #?/g, "_"),
+      job.formats ?? [],
+      messages,
     ),
-    h(
-      "div.title",
-      h("div.row", h("p.hint", `${origin} · ${moment(job.created_at)}`), labelChips(job.labels)),
-      h(
-        "div.row",
-        mayWrite &&
-          job.detector_id &&
-          link("Unfold with this detector", `#/?detector=${job.detector_id}`),
-        mayWrite && link("Edit and run again", `#/?job=${job.id}`),
-        job.batch_id && link("Whole survey", `#/batches/${job.batch_id}`),
-        job.presentation?.sections.spectrum && link("Overlay…", `#/jobs?overlay=${job.id}`),
-        button("Copy as curl", copy, ".small"),
-        mayWrite &&
-          hasEnded(job) &&
-          deleteButton(path, "Delete this job and its result?", messages),
-      ),
-    ),
+    offers: [
+      mayWrite &&
+        job.detector_id &&
+        link("Unfold with this detector", `#/?detector=${job.detector_id}`),
+      mayWrite && link("Edit and run again", `#/?job=${job.id}`),
+      job.batch_id && link("Whole survey", `#/batches/${job.batch_id}`),
+      job.presentation?.sections.spectrum && link("Overlay…", `#/jobs?overlay=${job.id}`),
+      button("Copy as curl", copy, ".small"),
+      mayWrite && hasEnded(job) && deleteButton(path, "Delete this job and its result?", messages),
+    ],
     messages,
-  );
+  });
 }

@@ -24,6 +24,17 @@ export function badge({ status, verdict, progress, detector_id: storedDetector }
   return h(`span.badge${status === "failed" ? ".bad" : ""}`, titled(status), share);
 }
 
+/** The head of a result's page. `origin` says what it is, and `offers` are what can be done. */
+export const resultHeading = ({ name, origin, files, offers, messages }) =>
+  h(
+    "div.heading",
+    h("h1", name),
+    h("div.row.origin", origin),
+    files,
+    h("div.row.offers", offers),
+    messages,
+  );
+
 export function downloads(path, stem, formats, messages) {
   function offer(format) {
     const name = FORMAT_NAMES[format] ?? format.toUpperCase();
@@ -34,9 +45,7 @@ export function downloads(path, stem, formats, messages) {
     return Object.assign(element, { ariaLabel: `Download ${name}` });
   }
   const ordered = [...formats].sort((a, b) => (b === "pdf") - (a === "pdf"));
-  return (
-    formats.length > 0 && h("div.row", h("span.hint.wide-only", "Download"), ordered.map(offer))
-  );
+  return formats.length > 0 && h("div.row.files", h("span.hint", "Download"), ordered.map(offer));
 }
 
 export function deleteButton(path, question, messages) {

@@ -1,6 +1,7 @@
 // A presentation, as the server made it. Nothing here knows what a result holds.
 
 import { action, button, card, disclosure, fill, h, notice, table } from "../dom.js";
+import { largest, sum } from "../numbers.js";
 import { PLOTS } from "../plots/blocks.js";
 
 // These come first on a screen. All others keep the report's order.
@@ -13,10 +14,24 @@ const LEADING_SECTIONS = [
   "overview",
   "spectra",
   "assumptions",
+  "integrals",
+  "groups",
+  "cross_checks",
 ];
 
 // On a narrow screen, a wide table of up to so many rows has each name above its figures.
 const MOST_STACKED = 50;
+const MOST_LETTERS_ACROSS = 30;
+const MOST_FIGURES_ACROSS = 4;
+
+/** How a table is laid out on a narrow screen. Too many figures for one line each get their own. */
+function narrowLook(headings, rows) {
+  const letters = sum(headings.map((_, at) => largest(rows.map((row) => row[at].length))));
+  const figures = headings.slice(1).filter((heading) => heading !== "Unit").length;
+  const fits = headings.length < 4 || (headings.length === 4 && letters <= MOST_LETTERS_ACROSS);
+  if (fits || rows.length > MOST_STACKED) return "";
+  return figures > MOST_FIGURES_ACROSS ? ".listing" : ".stacking";
+}
 
 const Note = ({ text, tone }) => (tone ? notice(tone, text) : h("p.hint", text));
 
@@ -26,10 +41,9 @@ function Table({ title, headings, rows, note, style }) {
     return [first, others.map((line) => h("p.hint", line))];
   }
   const cells = rows.map(([name, ...figures]) => [name, ...figures.map(cell)]);
-  const isWide = headings.length > 3 && rows.length <= MOST_STACKED;
   return [
     rows.length > 0 &&
-      table(title, headings, cells, `.figures.${style}${isWide ? ".stacking" : ""}`),
+      table(title, headings, cells, `.figures.${style}${narrowLook(headings, rows)}`),
     note && h("p.hint", note),
   ];
 }
@@ -80,8 +94,9 @@ function banner({ tone, headline, detail }) {
 function tile({ title, value, unit, interval_name: level, interval, warning }, tone) {
   return h(
     `div.card.tile.${tone}`,
-    h("dt", title, warning && h(`span.badge.${tone}`, warning)),
+    h("dt", title),
     h("dd", h("span.value", value), " ", h("span.muted.whole", unit)),
     interval && h("dd.hint", `${level}: `, h("span.whole", interval)),
+    warning && h("dd", h(`span.badge.${tone}`, warning)),
   );
 }
