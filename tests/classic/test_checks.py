@@ -128,3 +128,15 @@ def test_a_checked_job_can_be_split_among_workers():
     assert "tikhonov" in found.cross_checks
     for spectrum in (found.cross_checks["tikhonov"].spectrum, found.checks.closure.truth):
         assert spectrum.sum() == pytest.approx(1)
+
+
+def test_a_normalised_result_smears_a_normalised_theory():
+    options = simulated() | {"method": "entropy-mise", "checks": False}
+    plain, shares = (unsmear.unfold(**options, normalize=each) for each in (False, True))
+    theory = plain.spectrum * np.linspace(0.97, 1.1, 6)
+    theory *= plain.spectrum.sum() / theory.sum()
+    wanted = plain.smear(theory) / plain.smear(theory).sum()
+    for given in (theory, theory / theory.sum()):
+        np.testing.assert_allclose(shares.smear(given), wanted)
+    by_hand = shares.smearing.offset + shares.smearing.matrix @ theory / theory.sum()
+    np.testing.assert_allclose(by_hand, wanted, rtol=0.005)

@@ -74,6 +74,10 @@ class CheckedTask(Task[Fitted, Any, Result]):
     def finish(self, fitted: Fitted, chunks: Sequence[Any]) -> Result:
         result = cast(Result, self._task.finish(self._task.unpack_fitted(fitted.packed), chunks))
         cross_checks, closure, smearing = fitted.extras
+        if smearing is not None and result.normalized:
+            smearing = smearing.replace(
+                offset=smearing.offset / (result.integrals["total"].value or 1)
+            )
         found: dict[str, object] = {"cross_checks": cross_checks, "smearing": smearing}
         if self._checks:
             from unsmear.methods.simulation_checks import checks_of

@@ -186,11 +186,16 @@ class Result(Frozen):
         return None if factor is None else factor.T @ factor
 
     def smear(self, theory: ArrayLike) -> Floats:
-        """What this unfolding would be expected to give if the bins truly held these contents."""
+        """What this unfolding would be expected to give if the bins truly held these contents.
+        If the result is `normalized`, only their shape counts."""
         if self.smearing is None:
             raise InputError("options.smearing", "must be true for a result that is to smear")
-        expected = self.smearing.offset + np.asarray(theory, float) @ self.smearing.matrix.T
-        return np.asarray(expected / (expected.sum(-1, keepdims=True) if self.normalized else 1))
+
+        def in_unit(contents: Floats) -> Floats:
+            return contents / contents.sum(-1, keepdims=True) if self.normalized else contents
+
+        smeared = in_unit(np.asarray(theory, float)) @ self.smearing.matrix.T
+        return in_unit(self.smearing.offset + smeared)
 
     def to_json(self) -> bytes:
         fields = self.model_dump(exclude={"covariance_factor"})
