@@ -74,6 +74,10 @@ class Result:
     groups: dict[str, dict[str, Integral]] = field(repr=False)
     """For each of the option ``energy_groups``, its integrals."""
     cross_checks: Json = field(repr=False)
+    shifts: dict[str, Floats] = field(repr=False)
+    """For each source of error, a row over the bins for each of its parameters."""
+    nuisances: Json = field(repr=False)
+    checks: Json | None = field(repr=False)
     diagnostics: Json = field(repr=False)
     assumptions: list[Assumption] = field(repr=False)
     provenance: Json = field(repr=False)
@@ -95,6 +99,8 @@ class Result:
                 method: _with_arrays(check) | {"integrals": _integrals(check)}
                 for method, check in (tree.get("cross_checks") or {}).items()
             },
+            shifts={name: np.array(rows) for name, rows in (tree.get("shifts") or {}).items()},
+            checks=_with_arrays(tree.get("checks")),
             diagnostics=_with_arrays(tree["diagnostics"]),
         )
 

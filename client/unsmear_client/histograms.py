@@ -27,6 +27,8 @@ def measurement_fields(value: Any) -> Any:
     fields = dict(value)
     if "background" in fields:
         fields["background"] = measurement_fields(fields["background"])
+    if isinstance(several := fields.get("backgrounds"), Mapping):
+        fields["backgrounds"] = {name: measurement_fields(each) for name, each in several.items()}
     if is_histogram(fields.get("counts")):
         return _readings(fields.pop("counts")) | fields
     return fields
