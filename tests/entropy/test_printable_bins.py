@@ -189,3 +189,31 @@ def test_purity_and_stability_are_those_of_a_normal_blur():
     assert_array_equal(contents, np.histogram(truth, np.arange(1, 6))[0])
     in_other_units = unsmear.identify({"truth": truth, "measured": 1000 * measured})
     assert purity_and_stability(in_other_units) is None
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_events_that_were_cut_at_the_edges_unfold_as_their_histogram_does(dimensions):
+    """The simulation and the background were not cut, and their overflow must not be counted."""
+    random, edges = np.random.default_rng(0), [np.linspace(2, 8, 7)] * dimensions
+    truth, other = (random.uniform(0, 10, (size, dimensions)) for size in (40_000, 2000))
+    seen = np.vstack([random.normal(truth[:10_000], 0.4), other])
+    seen = seen[((seen > 2) & (seen < 8)).all(axis=1)]
+    counts, expected = (np.histogramdd(each, edges)[0].ravel() for each in (seen, other))
+    first, *rest = (
+        unsmear.unfold(
+            simulation={"truth": truth, "measured": np.random.default_rng(1).normal(truth, 0.4)},
+            measurement=data | {"backgrounds": {"other": background}},
+            method="tikhonov",
+            recipe="published",
+            regularization=0,
+            true_edges=[np.linspace(2, 8, 4)] * dimensions,
+            measured_edges=edges,
+        )
+        for data, background in (
+            ({"counts": counts}, {"counts": expected}),
+            ({"counts": counts}, {"events": other}),
+            ({"events": seen}, {"events": other}),
+        )
+    )
+    for each in rest:
+        np.testing.assert_allclose(each.spectrum, first.spectrum)

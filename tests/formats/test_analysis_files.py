@@ -92,6 +92,15 @@ def test_scale_factors_are_picked_by_name(upload, files):
     assert_allclose(found.variations["trigger"].measured_weights, BRANCHES["weight_trigger"], 1e-6)
 
 
+def test_a_named_th2_is_a_measurement_with_its_last_axis_running_fastest(upload, refusal, files):
+    found = upload("measurement", files, object="matrix_reco_up", backgrounds="matrix_reco_down")
+    for reading, scale in ((found, 1.02), (found.backgrounds["matrix_reco_down"], 0.98)):
+        counts = np.histogram2d(scale * RECO, TRUTH, np.linspace(1, 9, 11))[0]
+        assert_array_equal(reading.counts, counts.ravel())
+        assert reading.channel_edges is None
+    assert "other bins" in refusal("measurement", files, object="matrix_reco", backgrounds="coarse")
+
+
 def test_a_table_has_variations_too(upload):
     table = "true;measured;passed;up\n1;1,5;1;1,6\n2;0;0;0\n"
     found = upload("simulation", table, variations="scale.measured=up")

@@ -35,6 +35,13 @@ class Cells:
         return [bool(end) for end in np.isinf(self.box[1])]
 
     @property
+    def ranges(self) -> list[tuple[float | None, float | None]] | None:
+        """The box along each axis, with None for an open end."""
+        if self.box is None:
+            return None
+        return [(low, high) for low, high in np.where(np.isinf(self.box), None, self.box).T]
+
+    @property
     def grid(self) -> list[Floats] | None:
         """The edges along each axis, be there one or several; None for Voronoi cells."""
         return self.axes if self.edges is None else [self.edges]

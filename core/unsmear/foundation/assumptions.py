@@ -24,6 +24,7 @@ MEANINGS = {
         "measured_flag": "A list of flags said which events have a measured value.",
         "no_calibration": "An analyser file has no energy calibration.",
         "outer_edge": "The file gives one edge of each bin, so the outermost was extrapolated.",
+        "histogram_in_a_row": "A TH2 was read as counts, whose bins must be the `measured_edges`.",
         "overflow_left_out": "A histogram's underflow and overflow were left out.",
         "position_column": "Names the column that was read as naming a survey's positions.",
         "quantity_assumed": "The numbers were read as totals over the exposure, not as rates.",

@@ -16,6 +16,7 @@ from unsmear.foundation.arrays import (
 )
 from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Model, NonNegative, Positive
+from unsmear.inputs.binning_options import Range
 
 # The stretches of the true axis beyond its ends, in widths of the bin at that end: where they meet,
 # and about how far each lies from that bin. The blur may span many bins, so they reach far.
@@ -62,8 +63,9 @@ class Origin(Model):
     shifts: Matrix | None = None
     """In place of `inner_parts`, for each true axis in turn, a row per channel and one for the
     lost events: how far their events' mean true value lies from each bin's."""
-    closed_channels: bool | None = None
-    """True if the outer channels end at their edges, as a histogram's do. Else they are open."""
+    channel_ranges: list[Range] | None = None
+    """For each measured axis, the ends beyond which an event is lost. Null is open: the outer
+    channel then takes whatever lies beyond it."""
     true_scales: Vector | None = None
     """In several dimensions, what each true axis is divided by before distances are taken."""
     channel_scales: Vector | None = None
@@ -98,6 +100,14 @@ class Origin(Model):
         if self.inner_parts is not None:
             return int(self.inner_parts.shape[1]) // len(self.generated)
         return 1 if self.shifts is None else 2 ** (len(self.shifts) // (len(self.fake_shares) + 1))
+
+    @property
+    def channel_box(self) -> Floats | None:
+        """The lowest and the highest corner of ``channel_ranges``."""
+        if self.channel_ranges is None:
+            return None
+        ends = np.array(self.channel_ranges, dtype=np.float64)
+        return np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
 
     def slice_shares(self, sizes: Floats) -> Floats:
         """Outcomes × bins × slices. ``sizes`` has each bin's extent along each true axis."""
@@ -146,3 +156,5 @@ class Origin(Model):
                 raise InputError(f"origin.{field}", f"must make the {size} cells, on several axes")
         if self.open_ended is not None and len(self.open_ended) != true_axes:
             raise InputError("origin.open_ended", f"needs an entry for each of {true_axes} axes")
+        if self.channel_ranges is not None and len(self.channel_ranges) != channel_axes:
+            raise InputError("origin.channel_ranges", f"needs one for each of {channel_axes} axes")

@@ -1,6 +1,6 @@
 """Choosing the channels to fit, and bringing the response onto the measurement's axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -146,9 +146,9 @@ def channel_of(detector: Detector, events: Floats) -> Indices:
     elif edges is None:
         raise InputError("events", "cannot be binned: the detector has no 'channel_edges'")
     else:
-        cells = (
-            closed_bins([edges]) if origin is None or origin.closed_channels else Cells(edges=edges)
-        )
+        cells = closed_bins([edges])
+    if origin is not None:
+        cells = replace(cells, box=origin.channel_box)
     dimensions = as_table(events).shape[1]
     if dimensions != cells.dimensions:
         raise InputError(

@@ -22,6 +22,8 @@ _MOST_DEFAULT_BINS = 30
 _MOST_DEFAULT_CELLS = 100
 _SIMULATED_PER_BIN = 100
 _MEASURED_PER_CHANNEL = 10
+# With fewer events in an outer channel, it may be chance that none lies beyond it.
+_EVENTS_AT_A_CUT = 10
 _CHANNELS_PER_BIN = 1.5
 
 
@@ -137,10 +139,10 @@ def measured_cells(
     notes: list[Assumption],
 ) -> Cells:
     """The channels: a histogram's own, the caller's, or K-means on the measured events."""
-    if isinstance(
-        found := measured_source(simulation, measurement, options, measured_range), Cells
-    ):
-        return found
+    found = measured_source(simulation, measurement, options, measured_range)
+    if isinstance(found, Cells):
+        events = None if measurement is None else measurement.events
+        return found if events is None else _ending_with(as_table(events), found, options, notes)
     sample, box = found
     count = min(round(_CHANNELS_PER_BIN * bins), len(sample.table) // _MEASURED_PER_CHANNEL)
     count = min(max(count, 2), MOST_CLUSTERS)
@@ -153,6 +155,33 @@ def measured_cells(
     below = [] if measured_range[0] is None else [edges[0] - width]
     above = [] if measured_range[1] is None else [edges[-1] + width]
     return Cells(edges=np.concatenate([below, edges, above]))
+
+
+def _ending_with(
+    events: Floats, cells: Cells, options: BinningOptions, notes: list[Assumption]
+) -> Cells:
+    """The caller's channels. Where the events stop at an outer edge they were cut there, and the
+    simulation must be cut too. Elsewhere the outer channel takes whatever lies beyond it."""
+    assert options.measured_edges is not None
+    box, beyond = np.empty((2, cells.dimensions)), np.zeros(len(events), bool)
+    for axis, edges in enumerate(grid_of(options.measured_edges)):
+        values = events[:, axis]
+        past = values < edges[0], values > edges[-1]
+        outer = np.count_nonzero(values < edges[1]), np.count_nonzero(values >= edges[-2])
+        is_cut = [
+            n >= _EVENTS_AT_A_CUT and not out.any() for n, out in zip(outer, past, strict=True)
+        ]
+        box[:, axis] = np.where(
+            is_cut & ~np.isnan(edges[[0, -1]]), edges[[0, -1]], [-np.inf, np.inf]
+        )
+        beyond |= past[0] | past[1]
+    if beyond.any():
+        message = (
+            f"{beyond.sum():,} events lie beyond 'measured_edges', and were counted in the outer "
+            "channels, as the simulated ones were."
+        )
+        notes.append(Assumption(code="open_ended_channels", message=message))
+    return cells if np.isinf(box).all() else replace(cells, box=box)
 
 
 def measured_source(

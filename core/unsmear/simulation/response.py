@@ -179,6 +179,7 @@ def _origin(binned: Binned, table: Floats, measured_values: Floats) -> Origin:
         channel_scales=binned.channels.scales,
         true_axes=binned.cells.axes,
         channel_axes=binned.channels.axes,
+        channel_ranges=binned.channels.ranges,
         open_ended=binned.cells.open_ended,
         purity=purity,
         stability=stability,

@@ -40,9 +40,7 @@ def read_response(file: File, form: DetectorForm, notes: Notes) -> FoundDetector
         if "response" not in picks or max(map(len, picks.values())) > 1:
             raise InputError("variations", "needs one histogram for each varied response")
         other = source.histogram(source.choose(TH2, picks["response"][0], "variations"))
-        if not all(map(_same_axis, other.axes, stored.axes)):
-            cause = f"{shown(other.name)} has other bins than {shown(stored.name)}"
-            raise file.error(cause, field="variations")
+        _require_same_bins(file, other, stored, "variations")
         own = form
         if "generated" in picks:
             name = source.choose(TH1, picks["generated"][0], "variations")
@@ -55,6 +53,12 @@ def read_response(file: File, form: DetectorForm, notes: Notes) -> FoundDetector
         for name, sides in variation_picks(file, form.variations, names, _VARIED).items()
     } or None
     return found
+
+
+def _require_same_bins(file: File, other: Histogram, first: Histogram, field: str) -> None:
+    if not all(map(_same_axis, other.axes, first.axes)):
+        cause = f"{shown(other.name)} has other bins than {shown(first.name)}"
+        raise file.error(cause, field=field)
 
 
 def _same_axis(first: HistogramAxis, second: HistogramAxis) -> bool:
@@ -192,7 +196,7 @@ def _origin(
             "outside_shares": parts[:-1].sum(axis=1),
             "outside_lost_share": float(parts[-1].sum()),
             "outside_parts": parts,
-            "closed_channels": True,
+            "channel_ranges": [histogram.axes[0].edges[[0, -1]].tolist()],
         }
     )
 
@@ -253,7 +257,9 @@ def read_spectrum(file: File, form: SpectrumForm, notes: Notes) -> FoundSpectrum
 def read_measurement(file: File, form: MeasurementForm, notes: Notes) -> FoundReading:
     source = RootFile(file, notes)
     wants_tree = form.events or form.quantity == "events"
-    name = source.choose(TREES if wants_tree else TH1 + TREES, form.object)
+    # A TH2 is far more often a response, so it must be named.
+    kinds = TREES if wants_tree else TH2 if form.object in source.names(TH2) else TH1 + TREES
+    name = source.choose(kinds, form.object)
     if name in source.names(TREES):
         found = event_lists.measurement(file, source.branches(name), form, notes)
     else:
@@ -266,7 +272,9 @@ def read_measurement(file: File, form: MeasurementForm, notes: Notes) -> FoundRe
 def _backgrounds(source: RootFile, signal: str, form: MeasurementForm, notes: Notes) -> Document:
     """Each is what to expect in the measurement: a histogram, or a tree with its branches."""
     file, scales, found = source.file, form.scale_uncertainty, {}
-    picks = background_picks(file, form.backgrounds or (), source.names(TH1 + TREES))
+    is_grid = signal in source.names(TH2)
+    kinds = (TH2 if is_grid else TH1) + TREES
+    picks = background_picks(file, form.backgrounds or (), source.names(kinds))
     for name in (name for name in scales if name not in picks) if isinstance(scales, dict) else ():
         cause = f"{shown(name)} is no background; they are {listing(map(shown, picks))}"
         raise InputError("scale_uncertainty", cause)
@@ -274,12 +282,15 @@ def _backgrounds(source: RootFile, signal: str, form: MeasurementForm, notes: No
         notes.record(file, "scale_uncertainty", scales)
     plain = form.model_copy(update={"quantity": None})
     for name, wanted in picks.items():
-        if (chosen := source.choose(TH1 + TREES, wanted, "backgrounds")) == signal:
+        if (chosen := source.choose(kinds, wanted, "backgrounds")) == signal:
             raise InputError("backgrounds", f"{shown(chosen)} is the measurement itself")
         if chosen in source.names(TREES):
             run = event_lists.measurement(file, source.branches(chosen), plain, notes)
         else:
-            run = _reading(file, source.histogram(chosen), plain, notes)
+            stored = source.histogram(chosen)
+            if is_grid:
+                _require_same_bins(file, stored, source.histogram(signal), "backgrounds")
+            run = _reading(file, stored, plain, notes)
         run.live_time = form.live_time
         scale = scales.get(name) if isinstance(scales, dict) else scales
         found[name] = {**run.document(), "scale_uncertainty": scale}
@@ -292,6 +303,9 @@ def read_background(file: File, name: str, form: MeasurementForm, notes: Notes) 
 
 
 def _reading(file: File, histogram: Histogram, form: MeasurementForm, notes: Notes) -> FoundReading:
+    if len(histogram.axes) > 1:
+        found = _reading(file, _in_a_row(file, histogram, notes), form, notes)
+        return replace(found, channel_edges=None)
     axis, values, squares = histogram.axes[0], histogram.values, histogram.squared_weights
     stated = f"the values of {shown(histogram.name)} are {shown(histogram.value_title)}"
     is_scaled = not are_whole(values)
@@ -318,6 +332,26 @@ def _reading(file: File, histogram: Histogram, form: MeasurementForm, notes: Not
     if names:
         return replace(found, channels=names)
     return replace(found, channel_edges=axis.edges, channel_unit=_unit_of(axis))
+
+
+def _in_a_row(file: File, grid: Histogram, notes: Notes) -> Histogram:
+    """The cells of a TH2 in the order of rectangular bins, with all of its flow as the overflow."""
+    if _DENSITY.search(grid.value_title) and not are_whole(grid.values):
+        cause = f"the values of {shown(grid.name)} are {shown(grid.value_title)}"
+        raise file.error(f"{cause}; multiply them by the areas of their bins")
+
+    def row(with_flow: Floats) -> Floats:
+        flow = with_flow[[0, -1]].sum() + with_flow[1:-1, [0, -1]].sum()
+        return np.concatenate([[0], with_flow[1:-1, 1:-1].ravel(), [flow]])
+
+    x, y = (",".join(f"{edge:.12g}" for edge in axis.edges) for axis in grid.axes)
+    message = f"{shown(grid.name)} has two axes, so 'measured_edges' must be its own: {x};{y}."
+    notes.assume("histogram_in_a_row", message)
+    return grid._replace(
+        with_flow=row(grid.with_flow),
+        squared_weights=None if grid.squared_weights is None else row(grid.squared_weights),
+        axes=[HistogramAxis(np.arange(grid.values.size + 1.0), "", {})],
+    )
 
 
 def _note_flow(histogram: Histogram, notes: Notes) -> None:
