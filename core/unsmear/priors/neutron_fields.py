@@ -39,8 +39,6 @@ SHORTEST_VARIATION = min(length for _, length in _VARIATIONS)
 LOOSENESS = {"workplace": 1.0, "generator": 1.8, "high_energy": 1.25, "broad": 2.0}
 # In MeV: the reference lines of ISO 8529, from filtered beams and accelerator targets.
 _USUAL_LINES = np.array([0.002, 0.024, 0.144, 0.25, 0.565, 1.2, 2.5, 2.8, 5.0, 14.8, 19.0])
-# The shares of lines that come from D–T, that are among those, and that lie anywhere.
-_LINE_KINDS = 0.3, 0.35, 0.35
 
 
 def variation(places: Floats) -> Floats:
@@ -147,7 +145,8 @@ def _varied_fields(random: np.random.RandomState, count: int) -> Floats:
 def _with_lines(random: np.random.RandomState, rooms: Floats) -> Floats:
     """One line or two, with any share of the fluence from 5%. One in seven is bare."""
     shape = (2, len(rooms), 1)
-    kinds = random.choice(len(_LINE_KINDS), shape, p=_LINE_KINDS)
+    # As many come from D–T as are reference lines, or lie anywhere.
+    kinds = random.randint(3, size=shape)
     energies = [random.uniform(13.5, 15, shape), random.choice(_USUAL_LINES, shape)]
     centres = np.choose(
         kinds, [*np.log(energies), random.uniform(np.log(0.002), np.log(20), shape)]

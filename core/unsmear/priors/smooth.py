@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import ndtr
 
 from unsmear.foundation.arrays import Floats, Indices
 
@@ -104,7 +105,9 @@ class SmoothPrior:
             np.exp(-(np.minimum(self._distances / width, 12) ** 2) / 2) for width in _BUMP_WIDTHS
         ]
         if self._places.shape[1] == 1:
-            found.append(((self._places >= self._places.T) - 0.5) * np.isfinite(self._distances))
+            # A step rises over a few bins, since a cliff would stand in for any steep flank.
+            rise = ndtr(self._places - self._places.T + 0.5)
+            found.append((rise - 0.5) * np.isfinite(self._distances))
         return np.hstack(found)
 
 
