@@ -336,3 +336,17 @@ NET = {"net_counts": {"3in": 5, "5in": 7}}
 def test_a_bad_correction_is_refused_by_name(measurement, message):
     with pytest.raises(InputError, match=message):
         unfold(measurement)
+
+
+def test_correlated_shares_of_the_measured_values_neither_pull_the_fit_nor_get_lost():
+    places = np.arange(60)
+    response = np.exp(-(((places[:, None] - places[2::5]) / 3) ** 2))
+    signal = response @ np.full(12, 400.0)
+    values = np.random.default_rng(0).normal(signal, signal**0.5)
+    shares = 0.1**2 * np.exp(-(((places[:, None] - places) / 60) ** 2))
+    covariance = np.diag(signal) + shares * np.outer(values, values)
+    detector = {"response": response, "edges": np.arange(13), "response_uncertainty": 0}
+    result = unsmear.unfold(detector, {"net_counts": values, "covariance": covariance})
+    total = result.integrals["total"]
+    assert total.value == pytest.approx(4800, rel=0.03)
+    assert total.standard_uncertainty == pytest.approx(4800 * shares.mean() ** 0.5, rel=0.15)

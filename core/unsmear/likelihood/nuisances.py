@@ -134,7 +134,7 @@ def measurement(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisa
                 shifts, imitation = partial(_scaled, observation, size), partial(np.multiply, size)
                 yield Shared(error.source, shifts, reported, imitation, of_contents=True)
                 continue
-        if error.within_variance and len(runs) == 1:
+        if error.holds_scale and len(runs) == 1:
             yield from _correlations(observation, run, error)
             continue
         noise = error.background_variance
@@ -148,19 +148,27 @@ def _correlations(observation: Observation, run: Run, error: StatedError) -> Ite
     net[run.rows] = (observation.counts - observation.offset)[run.rows]
     own = np.maximum(observation.counts, observation.offset) * observation.independent
     weights = net / np.maximum(own + (observation.response_uncertainty * net) ** 2, 1e-100)
-    scales = weights @ error.fixed / max(weights @ net, 1e-100)
+    weights /= max(weights @ net, 1e-100)
+    in_shares, in_amounts = (weights * net) @ error.of_signal, weights @ error.fixed
+    scales = in_shares + in_amounts
     if not 0 < (size := float(np.linalg.norm(scales))) < _LARGEST_SCALE_ERROR:
         yield Shared(error.source, error.shifts)
         return
+    shares, amounts = error.of_signal - in_shares, error.fixed - np.outer(net, in_amounts)
     # The one combination of the modes that changes the scale, and the others, which do not.
-    scaling = error.fixed @ scales / size
-    rest = (scaling - size * net)[:, None]
+    along = (scales / size)[:, None]
+    scaling = replace(error, of_signal=shares @ along + size, fixed=amounts @ along)
+    others = replace(
+        error,
+        of_signal=shares - shares @ along @ along.T,
+        fixed=amounts - amounts @ along @ along.T,
+    )
 
     def shifts(contents: Floats) -> Floats:
-        return rest + _scaled(observation, size, contents)
+        return scaling.shifts(observation.signal(contents))
 
     yield Shared(error.source, shifts, imitation=partial(np.multiply, size), of_contents=True)
-    yield Shared(error.source, partial(_constant, error.fixed - np.outer(scaling, scales / size)))
+    yield Shared(error.source, others.shifts)
 
 
 def simulation(observation: Observation, runs: Sequence[Run]) -> Iterator[Nuisance]:

@@ -197,6 +197,7 @@ def observe(
     errors = stated_errors(read, background, groups, scatter.excess)
     if conventions.rescales_covariance:
         errors = following_the_fit(errors, values, net, variances, assumptions)
+        errors = [replace(each, holds_scale=each.within_variance) for each in errors]
     if not conventions.takes_every_error:
         errors = _not_in_the_published_recipe(errors, measurement, assumptions)
     numbered = detector.channels is None or axis.foreign_edges is not None

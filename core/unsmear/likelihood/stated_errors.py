@@ -37,6 +37,8 @@ class StatedError:
     """If it scales a background: the statistical variance of that."""
     within_variance: bool = False
     """Whether it is the correlated part of variances that the channels have already."""
+    holds_scale: bool = False
+    """Whether the part of it that scales all channels is to be left out of the fit."""
     input: int = 0
 
     def shifts(self, signal: Floats) -> Floats:

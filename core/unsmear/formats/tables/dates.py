@@ -10,8 +10,10 @@ from unsmear.formats.headings import heading
 from unsmear.formats.tables.table import SKIP, InputTable
 from unsmear.formats.tables.times import STATEMENT
 
-# With slashes, the day and the month may stand either way round.
-_DATE = re.compile(r"(?:(\d{4})-(\d\d)-(\d\d)|(\d\d?)\.(\d\d?)\.(\d{4}))(?:,? ?T?(\d\d?:.*))?")
+# In 03/04/2026, the day and the month may stand either way round.
+_DATE = re.compile(
+    r"(?:(\d{4})[-/](\d\d?)[-/](\d\d?)|(\d\d?)\.(\d\d?)\.(\d{4}))(?:,? ?T?(\d\d?:.*))?"
+)
 
 
 def first_moment(table: InputTable, notes: Notes) -> datetime | None:
