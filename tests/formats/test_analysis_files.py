@@ -156,3 +156,15 @@ def test_the_client_sends_long_variations_in_the_same_file():
     file, fields = as_event_file(given)
     found = read("simulation", [File(*file)], form_fields(fields))
     assert found.replace(name=None, files=None, choices=None) == unsmear.Simulation.parse(given)
+
+
+def test_a_response_of_counted_events_brings_its_statistics_without_any_overflow(upload, tmp_path):
+    inside = (TRUTH > 1) & (TRUTH < 9)
+    with uproot.recreate(path := tmp_path / "response.root") as file:
+        file["matrix"], file["generated"] = histogram(RECO[inside], TRUTH[inside]), histogram(TRUTH)
+    fields = {"object": "matrix", "measured_axis": "x", "generated": "generated"}
+    detector = upload("detector", {"response.root": path.read_bytes()}, **fields)
+    counts = {"counts": 10 * histogram(RECO[inside]).values()}
+    result = unsmear.unfold(detector, counts, method="tikhonov", regularization=0)
+    assert (result.bootstrap_std > 2 * np.sqrt(result.spectrum)).all()
+    assert result.integrals["total"].budget["simulation"] > 0

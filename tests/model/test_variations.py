@@ -167,6 +167,15 @@ def test_the_noise_of_a_new_smearing_is_not_taken_for_information():
     assert np.median(found) > 0.95
 
 
+def test_the_noise_of_a_varied_matrix_is_not_taken_for_information():
+    """Both matrices have the 1% of noise in each channel that the detector states."""
+    nominal, varied = 1 + 0.01 * np.random.default_rng(1).normal(size=(2, 30, 1))
+    detector = {"response": nominal * RESPONSE, "edges": EDGES, "response_uncertainty": 0.01}
+    detector["variations"] = {"slope": {"response": varied * SLOPED}}
+    result = unsmear.unfold(detector, {"counts": np.round(RESPONSE @ TRUTH)})
+    assert result.nuisances["slope"].uncertainty > 0.95
+
+
 def test_weights_change_the_response_and_not_the_simulated_spectrum():
     random = np.random.default_rng(0)
     truth = random.uniform(0, 4, 20_000).round() + 0.5

@@ -39,7 +39,8 @@ class Cells:
         """The box along each axis, with None for an open end."""
         if self.box is None:
             return None
-        return [(low, high) for low, high in np.where(np.isinf(self.box), None, self.box).T]
+        low, high = ([None if np.isinf(end) else end for end in row] for row in self.box.tolist())
+        return list(zip(low, high, strict=True))
 
     @property
     def grid(self) -> list[Floats] | None:

@@ -31,6 +31,7 @@ _MOST_MODES = 1000
 _PILOT_STEPS = 50
 # Noise alone passes for a remainder this often.
 _FALSE_ALARM = 0.01
+_OF_RESPONSE = {"simulation", "response"}
 # These are in every budget.
 _USUAL_SOURCES = {"counting", "background", "response", "calibration", "resolution", "misfit"}
 
@@ -96,9 +97,12 @@ class _Split:
         observation, parts = shifts.inputs[0].observation, shifts.inputs[0].parts
         pilot = _pilot(observation, parts)
         signal = observation.signal(pilot)
-        variances = np.maximum(signal + observation.offset, 1) + sum(
-            each.variances(signal, pilot) for each in others if isinstance(each, Scatter)
-        )
+        scatter = [
+            (each.source, each.variances(signal, pilot))
+            for each in others
+            if isinstance(each, Scatter)
+        ]
+        variances = sum((added for _, added in scatter), np.maximum(signal + observation.offset, 1))
         self._deviations = np.sqrt(variances)[:, None]
 
         width = -(-len(pilot) // _MOST_MODES)
@@ -113,6 +117,11 @@ class _Split:
         scores, left = self._parted(shifts.at(pilot))
         noise_scores, noise_left = self._parted(shifts.at(pilot, noise=True))
         self._real_scores = _real_in_blocks(scores, noise_scores)
+        # A varied matrix does not tell its noise. It may be as noisy as the response, independently.
+        own = sum((added for source, added in scatter if source in _OF_RESPONSE), 0 * signal)
+        unimitated = (1 - self._modes**2 @ self._imitable).clip(0)
+        possible = np.sqrt(2 * (own / variances)[:, None] * unimitated)
+        noise_left = np.where(noise_left.any(axis=0), noise_left, possible)
         self._real_left, lost = _real_remainder(left, noise_left)
         self.scatter: Floats = variances * (left**2 @ lost)
         """The variance of the remainders that are there, but too noisy to be fitted."""

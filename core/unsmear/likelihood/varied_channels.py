@@ -37,7 +37,7 @@ class VariedChannels:
     """The input's channels in the observation, and its lost events if they were counted."""
     changes: dict[str, list[_Table]]
     noises: dict[str, list[_Table]]
-    """Laid out alike: one draw of the changes' statistical errors. Zero if they are exact."""
+    """Laid out alike: one draw of the changes' statistical errors. Zero if they are not known."""
     unit: Floats
     """The counts in each row that all measured events would make."""
     outside_shares: Floats

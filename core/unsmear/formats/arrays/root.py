@@ -67,7 +67,7 @@ def _same_axis(first: HistogramAxis, second: HistogramAxis) -> bool:
 
 
 def _difference(varied: FoundDetector, nominal: FoundDetector) -> Document:
-    """Histograms do not tell which events they share, so their difference is taken as exact."""
+    """Histograms do not tell which events they share, so the difference has no stated noise."""
     if nominal.origin is None:
         return {"response": varied.response}
     (channels, bins), shares = nominal.response.shape, nominal.origin.outside_shares
@@ -159,9 +159,11 @@ def _generated(
 def _origin(
     file: File, histogram: Histogram, generated: Histogram | None, notes: Notes
 ) -> Origin | None:
-    """The true under- and overflow, as measured events that came from outside the range."""
+    """The simulation's statistics, and its true under- and overflow as measured events that came
+    from outside the range."""
     outside, measured = np.maximum(histogram.with_flow[1:-1, [0, -1]], 0), histogram.with_flow[1:-1]
-    if not outside.any():
+    counted = generated is not None and generated.variances is not None and measured.sum() > 0
+    if not outside.any() and (not counted or histogram.axes[0].labels):
         return None
     if generated is None and not are_whole(histogram.with_flow):
         notes.assume(
@@ -182,11 +184,12 @@ def _origin(
     middle = len(STRETCH_PLACES) // 2
     parts[:, middle - 1 : middle + 1] = np.vstack([outside, lost]) / total
     own, theirs = histogram.variances, generated.variances
-    notes.assume(
-        "outside_range_subtracted",
-        f"In the simulation, {outside.sum() / total:.3%} of the measured events come from outside "
-        "the true range. They are not part of the spectrum.",
-    )
+    if outside.any():
+        notes.assume(
+            "outside_range_subtracted",
+            f"In the simulation, {outside.sum() / total:.3%} of the measured events come from "
+            "outside the true range. They are not part of the spectrum.",
+        )
     return Origin.parse(
         {
             "generated": np.where(filled, generated.values, limits.MIN_MAGNITUDE),
@@ -195,7 +198,7 @@ def _origin(
             "fake_shares": np.zeros(len(outside)),
             "outside_shares": parts[:-1].sum(axis=1),
             "outside_lost_share": float(parts[-1].sum()),
-            "outside_parts": parts,
+            "outside_parts": parts if outside.any() else None,
             "channel_ranges": [histogram.axes[0].edges[[0, -1]].tolist()],
         }
     )
