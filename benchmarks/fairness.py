@@ -141,7 +141,7 @@ def _print_table(title: str, server: Server, samples: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("stacks", nargs="*", default=["embedded", "production"])
-    parser.add_argument("--samples", type=int, default=150)
+    parser.add_argument("--samples", type=int, default=100)
     arguments, worst = parser.parse_args(), 0.0
     for name in arguments.stacks:
         with ExitStack() as stack:

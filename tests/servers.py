@@ -23,11 +23,18 @@ import pytest
 import trustme
 
 COMMAND = [sys.executable, "-m", "unsmear_service"]
+FULL = bool(os.environ.get("UNSMEAR_TESTS_FULL"))
+"""Whether the tests of faults take their full size, which CI has no time for."""
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_until(condition, seconds=60, what="the condition"):
@@ -127,8 +134,7 @@ class Redis(Process):
         super().__init__(["redis-server", *options], folder, cwd=folder)
 
     def is_ready(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
 
 def postgres_program(name):

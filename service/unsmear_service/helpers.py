@@ -34,7 +34,10 @@ class SpareHelpers:
         self.inbox, receiving_end = socket.socketpair(type=socket.SOCK_DGRAM)
         self.slots = asyncio.Semaphore(MOST_SPARES)
         self.child = Child(
-            "helper", partial(serve_by_forking, settings, receiving_end), graceful=False
+            "helper",
+            partial(serve_by_forking, settings, receiving_end),
+            graceful=False,
+            yields=True,
         )
 
 
@@ -60,9 +63,14 @@ class HelperPool:
         )
         self._spares_held: Counter[str] = Counter()
 
-    def children(self) -> list[Child]:
+    def children(self, *, yields: bool = True) -> list[Child]:
         return [
-            Child("helper", partial(serve, self._settings, receiving_end), graceful=False)
+            Child(
+                "helper",
+                partial(serve, self._settings, receiving_end),
+                graceful=False,
+                yields=yields,
+            )
             for _, receiving_end in self._inboxes
         ]
 

@@ -63,7 +63,8 @@ def serve(settings: ServiceSettings) -> NoReturn:
 
     warming.for_jobs(settings)
     warming.load("unsmear_service.intake", "unsmear_service.outputs", "unsmear_service.batch_table")
-    start(worker_children(settings) + helpers.quick.children() + helpers.large.children())
+    start(worker_children(settings))
+    start(helpers.quick.children(yields=False) + helpers.large.children())
     log("ready")
     # Jobs need none of this. A call that does waits at its helper's inbox meanwhile.
     for warm, pool in ((warming.for_files, helpers.files), (warming.for_exports, helpers.exports)):

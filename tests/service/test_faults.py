@@ -4,7 +4,6 @@ UNSMEAR_TESTS_FULL=1 gives the full form: 500 jobs, and the default lease.
 """
 
 import json
-import os
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +15,12 @@ import numpy as np
 import psutil
 from sqlalchemy import NullPool, create_engine, select
 
-from tests.servers import Postgres, Redis, Server, wait_until
+from tests.servers import FULL, Postgres, Redis, Server, wait_until
 from tests.service.calls import numbers, numbers_of_split_job, read, sphere_job, split_job
 from unsmear.methods.registry import parse_request, plan
 from unsmear_worker.database import SQLITE_FILE
 from unsmear_worker.schema import steps, workers
 
-FULL = bool(os.environ.get("UNSMEAR_TESTS_FULL"))
 LEASE_SECONDS = None if FULL else 2
 JOBS_IN_A_SHORT_WAVE = 10
 RESUME_SECONDS = 30

@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import socket
 from pathlib import Path
 from urllib.parse import urljoin
 
 import httpx
 import pytest
 
-from tests.servers import Process, free_port
+from tests.servers import Process, free_port, is_listening
 from tests.service.calls import MEASUREMENT, WAIT, problem, sphere_job
 from unsmear_service.examples import EXAMPLES
 
@@ -35,8 +34,7 @@ class Nginx(Process):
         super().__init__([program, "-e", "stderr", "-c", folder / "nginx.conf"], folder)
 
     def is_ready(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
 
 @pytest.fixture(scope="module")

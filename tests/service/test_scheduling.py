@@ -2,6 +2,7 @@ import asyncio
 import time
 
 import httpx
+import psutil
 
 from tests.servers import is_alive, wait_until
 from tests.service.calls import (
@@ -96,3 +97,14 @@ def test_two_hundred_clients_wait_at_once_while_others_are_served(any_server, ht
             return await asyncio.gather(*waits)
 
     assert {answer.json()["status"] for answer in asyncio.run(crowd())} == {"canceled"}
+
+
+def test_a_worker_gives_way_on_its_core_to_the_api(server):
+    http = server.new_project()
+    job_id = submit(http, unsplittable_job())
+    try:
+        worker = wait_until(lambda: server.worker_of(job_id))
+        api = next(event["pid"] for event in server.events() if event["event"] == "request")
+        assert worker.nice() == min(psutil.Process(api).nice() + 5, 19)
+    finally:
+        cancel(http, job_id)

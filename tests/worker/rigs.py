@@ -4,7 +4,6 @@ import os
 import pwd
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -13,9 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import Process, free_port
+from tests.servers import Process, free_port, is_listening
 
-FULL = bool(os.environ.get("UNSMEAR_TESTS_FULL"))
 MEBIBYTE = 2**20
 # Python's own module names functions that an old SQLite lacks. They are never called.
 _ON_OLD_SQLITE = """
@@ -60,8 +58,7 @@ class PgBouncer(Process):
         return f"postgresql://unsmear@127.0.0.1:{self.port}/{database}"
 
     def is_ready(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return is_listening(self.port)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 import psycopg
 import pytest
 
-from tests.servers import Postgres, Server, wait_until
+from tests.servers import FULL, Postgres, Server, wait_until
 from tests.service.calls import (
     MEASUREMENT,
     WAIT,
@@ -20,7 +20,7 @@ from tests.service.calls import (
     sphere_job,
     split_job,
 )
-from tests.worker.rigs import FULL, PgBouncer
+from tests.worker.rigs import PgBouncer
 from unsmear_worker.database import connect, postgresql
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.migrations import migrate

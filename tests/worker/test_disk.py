@@ -12,9 +12,9 @@ import pytest
 from click.testing import CliRunner
 from sqlalchemy import select
 
-from tests.servers import Server, wait_until
+from tests.servers import FULL, Server, wait_until
 from tests.service.calls import MEASUREMENT, WAIT, problem, read, run, sphere_job, upload
-from tests.worker.rigs import FULL, MEBIBYTE, fill, on_old_sqlite, small_disk
+from tests.worker.rigs import MEBIBYTE, fill, on_old_sqlite, small_disk
 from unsmear import Measurement
 from unsmear_service import commands
 from unsmear_service.accounts import NewProject, admit_administrator, create_project

@@ -18,6 +18,7 @@ _STOP_SECONDS = 10.0
 _ORPHAN_SECONDS = 4.0
 _MOST_FALSE_STARTS = 5
 _FALSE_START_SECONDS = 10.0
+_NICENESS = 5  # A third of the usual share, so that a flood of calls cannot stop the jobs.
 
 
 @dataclass
@@ -26,6 +27,8 @@ class Child:
     main: Callable[[], None]
     graceful: bool = True
     """Whether it stops on SIGTERM. The others serve those that do, and are killed after them."""
+    yields: bool = False
+    """Whether it computes for long, and so should give way on a core to those that answer calls."""
     started: float = 0.0
     false_starts: int = 0
 
@@ -87,6 +90,8 @@ class Supervisor:
         try:
             os.close(self._held_end)
             gc.enable()
+            if child.yields:
+                os.nice(_NICENESS)
             # Ctrl-C reaches every process, but the supervisor decides who stops when.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGTERM, signal.SIG_DFL if child.graceful else signal.SIG_IGN)

@@ -177,4 +177,4 @@ def worker_children(settings: Settings) -> list[Child]:
         Worker(settings, f"worker{index}@{family}", seats, extra=index >= settings.workers).serve()
 
     count = settings.workers and settings.workers + EXTRA_WORKERS
-    return [Child("worker", partial(serve, index)) for index in range(count)]
+    return [Child("worker", partial(serve, index), yields=True) for index in range(count)]
