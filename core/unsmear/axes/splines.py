@@ -5,9 +5,8 @@ from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import nnls
 
 from unsmear.axes.grids import has_lethargy_bins, is_logarithmic, lethargy_axis
 from unsmear.foundation.arrays import Floats, Mask
@@ -42,7 +41,9 @@ class Basis:
         if self._sums_to_one and (spectrum == spectrum[0]).all():
             return np.full(self.size, spectrum[0])
         scale = spectrum.max()
-        return np.asarray(nnls(self.matrix, spectrum / scale, maxiter=30 * self.size)[0] * scale)
+        return np.asarray(
+            scipy.optimize.nnls(self.matrix, spectrum / scale, maxiter=30 * self.size)[0] * scale
+        )
 
     def approximate(self, spectra: Floats) -> Floats:
         """Positive coefficients for each row: least squares, clipped, with its total restored."""
@@ -178,4 +179,4 @@ def _design(points: Floats, knots: Floats, order: int) -> Floats:
         size = len(knots) + order - 2
         return np.full((1, size), 1 / size)
     clamped = np.concatenate([[points[0]] * order, knots[1:-1], [points[-1]] * order])
-    return np.asarray(BSpline.design_matrix(points, clamped, order - 1).toarray())
+    return np.asarray(scipy.interpolate.BSpline.design_matrix(points, clamped, order - 1).toarray())

@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy
-from scipy.spatial import ConvexHull, HalfspaceIntersection, KDTree
+import scipy
 
 from unsmear.foundation.arrays import Floats
 
@@ -24,7 +24,7 @@ def cell_volumes(centroids: Floats, box: Floats, scales: Floats | None) -> Float
 
 def neighbour_distances(sites: Floats) -> Floats:
     """From each site to the nearest other."""
-    return np.asarray(KDTree(sites).query(sites, k=2)[0])[:, 1]
+    return np.asarray(scipy.spatial.KDTree(sites).query(sites, k=2)[0])[:, 1]
 
 
 def _by_geometry(sites: Floats, corner: Floats) -> Floats:
@@ -39,13 +39,13 @@ def _by_geometry(sites: Floats, corner: Floats) -> Floats:
         # A centroid may lie on a wall, and Qhull needs a point strictly inside.
         margin = np.minimum(nearest[index], corner) / 8
         inside = np.clip(site, margin, corner - margin)
-        cell = HalfspaceIntersection(np.vstack([walls, bisectors]), inside)
-        volumes.append(ConvexHull(cell.intersections, qhull_options="QJ").volume)
+        cell = scipy.spatial.HalfspaceIntersection(np.vstack([walls, bisectors]), inside)
+        volumes.append(scipy.spatial.ConvexHull(cell.intersections, qhull_options="QJ").volume)
     return np.array(volumes)
 
 
 def _by_counting(sites: Floats, corner: Floats) -> Floats:
     points = scipy.stats.qmc.Sobol(len(corner), rng=0).random_base2(_POINTS_LOG2) * corner
     # Half a point stands for a cell too small to be hit.
-    hits = np.bincount(KDTree(sites).query(points)[1], minlength=len(sites))
+    hits = np.bincount(scipy.spatial.KDTree(sites).query(points)[1], minlength=len(sites))
     return np.asarray(hits + 0.5, dtype=np.float64)

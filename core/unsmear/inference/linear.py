@@ -3,8 +3,8 @@
 from typing import cast
 
 import numpy as np
+import scipy
 from scipy.linalg import lapack
-from scipy.optimize import nnls
 
 from unsmear.foundation.arrays import Floats
 
@@ -42,7 +42,7 @@ def nearest_above(mean: Floats, factor: Floats, floor: Floats) -> Floats:
     deviations = np.sqrt(np.einsum("ij,ij->j", factor, factor)) + 1e-150
     matrix = np.vstack([factor, floor - mean]) / deviations
     target = np.append(np.zeros(len(factor)), 1.0)
-    rest = matrix @ nnls(matrix, target, maxiter=100 * len(mean))[0] - target
+    rest = matrix @ scipy.optimize.nnls(matrix, target, maxiter=100 * len(mean))[0] - target
     # With nothing left over, no point within the covariance's reach lies above the floor.
     moved = mean - rest[:-1] @ factor / rest[-1] if rest[-1] < -1e-6 else mean
     return np.maximum(moved, floor)

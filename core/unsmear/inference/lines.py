@@ -4,10 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy
 from scipy.linalg import solve_triangular
-from scipy.ndimage import uniform_filter1d
-from scipy.optimize import nnls
 from scipy.special import chdtrc
 
 from unsmear.axes.channels import neighbour_order
@@ -98,7 +96,7 @@ def _level(model: ForwardModel) -> Floats:
     """A rough signal. Weights from a channel's own count would favour those that fell short."""
     level, observation = model.net.copy(), model.observation
     order = neighbour_order(observation.response) if observation.low is None else slice(None)
-    level[order] = uniform_filter1d(level[order], 5, mode="nearest")
+    level[order] = scipy.ndimage.uniform_filter1d(level[order], 5, mode="nearest")
     return np.asarray(np.maximum(level, model.net / 2).clip(0))
 
 
@@ -124,7 +122,7 @@ def _splines(ranks: Floats, blocks: Indices, size: int) -> Floats:
         degree = min(len(places) - 1, 3)
         knots = np.linspace(0, len(places) - 1, min(count, len(places)) + 1 - degree)
         found.append(np.zeros((len(ranks), len(knots) + degree - 1)))
-        found[-1][own] = BSpline.design_matrix(
+        found[-1][own] = scipy.interpolate.BSpline.design_matrix(
             places, np.pad(knots, degree, "edge"), degree
         ).toarray()
     return np.hstack(found)
@@ -135,7 +133,7 @@ def _positive_fit(matrix: Floats, data: Floats) -> tuple[float, float]:
     matrix = matrix / (np.sqrt(np.einsum("ij,ij->j", matrix, matrix)) + 1e-150)
     root = np.linalg.cholesky(matrix.T @ matrix + 1e-10 * np.eye(matrix.shape[1]))
     reduced = solve_triangular(root, data @ matrix, lower=True)
-    amplitudes = nnls(root.T, reduced, maxiter=100 * len(root))[0]
+    amplitudes = scipy.optimize.nnls(root.T, reduced, maxiter=100 * len(root))[0]
     rest = data - matrix @ amplitudes
     return float(rest @ rest), max(len(rest) - int(np.count_nonzero(amplitudes)), 1)
 

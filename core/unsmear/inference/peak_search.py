@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from scipy.ndimage import maximum_filter1d
 from scipy.special import ndtr, ndtri
 
 from unsmear.foundation.arrays import Floats, Indices, Mask
@@ -47,7 +47,7 @@ class PeakSearch:
             self._contents = inverse @ self._pushes[lines]
             strengths = np.full(len(tried), np.inf)
             strengths[lines] = self._contents / np.sqrt(inverse.diagonal())
-            weakest = strengths == -maximum_filter1d(-strengths, reach)
+            weakest = strengths == -scipy.ndimage.maximum_filter1d(-strengths, reach)
             kept = ~(weakest & (strengths < self._certain))[lines]
             if not kept.all():
                 self._lines, self._overlaps = lines[kept], overlaps[kept]
@@ -57,7 +57,7 @@ class PeakSearch:
             left = np.sqrt(np.where(left > 1e-6 * self._whole, left, np.inf))
             scores = (self._pushes - self._contents @ overlaps) / left
             offers = np.where(tried, 0, scores)
-            best = offers == maximum_filter1d(offers, reach)
+            best = offers == scipy.ndimage.maximum_filter1d(offers, reach)
             new = np.flatnonzero((offers > self._certain) & best)
             if not len(new) or len(lines) + len(new) > _MOST_LINES:
                 return

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.linalg import block_diag, cho_solve, solve_triangular
-from scipy.optimize import nnls
 from scipy.special import expit, ndtri
 
 from unsmear.foundation.arrays import Floats
@@ -218,7 +218,7 @@ class _Fit:
             # A line would otherwise sharpen itself on the noise, by making its neighbours negative.
             last = curvature[-count:, -count:].T
             emptied = last @ (contents[heights > 0] / heights[heights > 0])
-            shares = nnls(last, scores[-count:] + emptied, maxiter=100 * count)[0]
+            shares = scipy.optimize.nnls(last, scores[-count:] + emptied, maxiter=100 * count)[0]
             scores[-count:] = last @ shares - emptied
         return contents + scores @ root, root
 

@@ -6,7 +6,7 @@ and the errors are theirs.
 """
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
+import scipy
 
 from unsmear.foundation.arrays import Floats
 from unsmear.likelihood.model import ForwardModel
@@ -57,9 +57,9 @@ def suspected(
     seen = (noise.weigh(np.column_stack([residuals, followed.T])).T * exposure) @ response
     left = np.maximum(whole - np.einsum("ij,ij->j", seen[1:], seen[1:]), 1e-6 * whole + 1e-300)
     scores = seen[0] / np.sqrt(left)
-    highest = maximum_filter1d(scores, 3)
+    highest = scipy.ndimage.maximum_filter1d(scores, 3)
     # Only above 1σ does a line make the residuals likelier. It may as well be in a neighbour.
-    near = maximum_filter1d((scores == highest) & (scores > 1), 3)
+    near = scipy.ndimage.maximum_filter1d((scores == highest) & (scores > 1), 3)
     chances = near * np.exp(np.minimum(scores**2 - highest**2, 0) / 2)
     # A simulation has shown the shape inside each bin, and no line is narrower than that.
     chances *= model.parts.slices == 1

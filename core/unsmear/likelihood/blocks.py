@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from unsmear.foundation.arrays import Floats, Indices
 
@@ -34,5 +34,5 @@ def blocks_of(responses: Sequence[Floats], bins: Indices, places: Floats) -> Ind
     large = (np.minimum(*sizes) >= _SMALLEST)[groups[:size]]
     if not large.any():
         return one
-    nearest = np.asarray(KDTree(places[large]).query(places)[1])
+    nearest = np.asarray(scipy.spatial.KDTree(places[large]).query(places)[1])
     return np.unique(groups[:size][large][nearest], return_inverse=True)[1]

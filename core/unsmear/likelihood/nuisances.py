@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.ndimage import gaussian_filter1d
 
 from unsmear.foundation.arrays import Floats
 from unsmear.likelihood.noise import Shifts
@@ -243,7 +243,9 @@ def _displacement(observation: Observation, run: Run, size: float) -> Callable[[
     blur = np.median(np.abs(steps)) / 2 + 0.01
 
     def imitate(contents: Floats) -> Floats:
-        moved = np.gradient(gaussian_filter1d(steps * contents[:count], blur, mode="nearest"))
+        moved = np.gradient(
+            scipy.ndimage.gaussian_filter1d(steps * contents[:count], blur, mode="nearest")
+        )
         return np.append(growth * contents[:count] - moved, np.zeros(len(contents) - count))
 
     return imitate
@@ -256,7 +258,7 @@ def _squared_blur(table: Floats, widths: Floats) -> Floats:
     for _ in range(3):
         derivative = np.diff(derivative, axis=0, append=derivative[-1:])
         sums = (derivative**2).sum(axis=1) + 1e-300
-        squares.append(gaussian_filter1d(sums, len(table) / 20, mode="constant"))
+        squares.append(scipy.ndimage.gaussian_filter1d(sums, len(table) / 20, mode="constant"))
     sharpness = squares[2] / squares[1] - squares[1] / squares[0]
     # A detector that blurs by more than a tenth of its axis has no edges to measure it on.
     return np.asarray(widths[0] ** 2 / np.maximum(sharpness, (10 / len(table)) ** 2))

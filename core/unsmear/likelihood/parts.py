@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from scipy.special import softmax
 
 from unsmear.axes.cells import along, mesh
@@ -61,7 +61,9 @@ class Parts:
     @cached_property
     def _owners(self) -> Indices:
         """Each part's place among the fitted bins. One beyond the range goes with the nearest."""
-        nearest = cdist(self.places[self.inside :], self.bin_places).argmin(axis=1)
+        nearest = scipy.spatial.distance.cdist(self.places[self.inside :], self.bin_places).argmin(
+            axis=1
+        )
         return np.append(np.arange(len(self.bins)).repeat(self.slices), nearest)
 
     def collect(self, contents: Floats) -> Floats:
@@ -109,7 +111,7 @@ class Parts:
             )
         else:
             ratios = np.log(shape / self.collect(self.simulated)[self.bins])
-            squares = cdist(self.places, self.bin_places, "sqeuclidean")
+            squares = scipy.spatial.distance.cdist(self.places, self.bin_places, "sqeuclidean")
             squares[self.blocks[:, None] != self.bin_blocks] = np.inf
             nearness = softmax(-2 * squares, axis=1)
             contents = self.simulated * np.exp(nearness @ ratios)
@@ -130,7 +132,7 @@ class Parts:
     def _slopes(self, values: Floats) -> Floats:
         """A row for each bin, fitted to its nearest neighbours in its block."""
         count, dimensions = self.bin_places.shape
-        distances = cdist(self.bin_places, self.bin_places)
+        distances = scipy.spatial.distance.cdist(self.bin_places, self.bin_places)
         distances[(self.bin_blocks[:, None] != self.bin_blocks) | (distances == 0)] = np.inf
         near = np.argsort(distances, axis=1, kind="stable")[:, : min(3**dimensions - 1, count)]
         lengths = np.take_along_axis(distances, near, axis=1)

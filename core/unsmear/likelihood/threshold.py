@@ -1,7 +1,7 @@
 """A discriminator threshold that the response does not know of."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from unsmear.likelihood.observation import Observation
 
@@ -20,7 +20,9 @@ def channels_below_threshold(observation: Observation) -> int:
         return 0
     net = (observation.counts - observation.offset) / observation.exposure
     # The median keeps a hot channel from being taken for the maximum.
-    density = median_filter(net / (observation.high - observation.low), 3, mode="nearest")
+    density = scipy.ndimage.median_filter(
+        net / (observation.high - observation.low), 3, mode="nearest"
+    )
     peak = int(density.argmax())
     at_peak = observation.response[peak]
     if not peak or not at_peak.any():

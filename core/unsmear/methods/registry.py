@@ -30,6 +30,8 @@ _MODULES = (
     "identification",
     "calibration",
 )
+# Spheres need none of these, so they load on first use, and a command starts sooner.
+_LATE_IMPORTS = "interpolate", "ndimage", "optimize", "spatial"
 
 _DECLARED = [import_module(f"unsmear.methods.{module}").METHOD for module in _MODULES]
 METHODS: dict[str, Method] = {method.name: method for method in _DECLARED}
@@ -73,6 +75,8 @@ def plan(request: BaseRequest) -> AnyTask:
 
 def warm_up() -> None:
     """Import and compile everything now, so that no request has to."""
+    for name in _LATE_IMPORTS:
+        import_module(f"scipy.{name}")
     for method in METHODS.values():
         method.warm_up()
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 from scipy.special import ndtr
 
 from unsmear.foundation.arrays import Floats, Indices
@@ -48,7 +48,7 @@ class SmoothPrior:
         """``places`` are in usual spacings, and ``bases`` has the logarithm of a shape in a row.
         Places in different ``blocks`` are independent."""
         self.bases, self._places, self._span = bases, places, max(span, 1.0)
-        self._distances = cdist(places, places)
+        self._distances = scipy.spatial.distance.cdist(places, places)
         if blocks is not None:
             self._distances[blocks[:, None] != blocks] = np.inf
         doublings = int(np.log2(2 * self._span / _SHORTEST_LENGTH))
