@@ -10,7 +10,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def main() -> None:
-    from benchmarks import files, large, ratios, spheres, starts, variations
+    from benchmarks import files, large, page, ratios, spheres, starts, variations
     from tests.servers import Server, wait_until
 
     # Each prints a table of its own, or gives the rows of one.
@@ -25,6 +25,7 @@ def main() -> None:
         "events": large.events,
         "variations": variations.print_table,
         "files": files.rows,
+        "page": page.rows,
         "commands": starts.commands,
         "rest": starts.start_and_rest,
     }

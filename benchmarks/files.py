@@ -1,18 +1,14 @@
 """Uploads, exports and the page's first plot, for a small detector and a large one."""
 
 import io
-import shutil
-import time
 
 import numpy as np
 import openpyxl
-from playwright.sync_api import sync_playwright
 
 from benchmarks.cases import Case, default_job, large_case
+from benchmarks.page import first_visit
 from benchmarks.timing import Rows, median_seconds, post, run_job, shown, store
 from tests.servers import Server
-from tests.web.conftest import FLAGS
-from tests.web.steps import plot
 
 
 def _response_files(case: Case) -> dict[str, bytes]:
@@ -50,27 +46,7 @@ def rows(server: Server, seed: int) -> Rows:
             works[title] = lambda url=f"/v1/jobs/{job}/{path}": http.get(url).raise_for_status()
         for title, work in works.items():
             measured.setdefault(title, []).append(median_seconds(work, 0.5))
-        for visit, seconds in zip(("first", "next"), _first_plots(server, job), strict=True):
-            measured.setdefault(f"The page's first plot, {visit} visit", []).append(seconds)
+        seconds = first_visit(server, job).from_signing_in
+        measured.setdefault("The page, from signing in to the first plot", []).append(seconds)
     for title, seconds in measured.items():
         yield f"{title}: 65 × 32, 2,048 × 1,000", ", ".join(map(shown, seconds))
-
-
-def _first_plots(server: Server, job: str) -> list[float]:
-    """From opening a job's link to the drawn spectrum: with an empty cache, then again."""
-    seconds = []
-    with sync_playwright() as driver:
-        bmeasureder = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        page = bmeasureder.new_page()
-        time.sleep(2)  # The bmeasureder's own start goes on for a while.
-        for signed_in in (False, True):
-            page.goto("about:blank")
-            began = time.perf_counter()
-            page.goto(f"{server.url}/#/jobs/{job}", wait_until="commit")
-            if not signed_in:
-                page.get_by_label("API key").fill(server.key)
-                page.keyboard.press("Enter")
-            plot(page)
-            seconds.append(time.perf_counter() - began)
-        bmeasureder.close()
-    return seconds

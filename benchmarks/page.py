@@ -1,15 +1,14 @@
-"""python -m benchmarks.page: the web page's first plot, and the bytes of script that it loads."""
+"""The web page's first plot, and the bytes of script that it loads."""
 
 import shutil
 import statistics
-import tempfile
 import time
 from typing import NamedTuple
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.cases import sphere_readings
-from benchmarks.timing import run_job, shown
+from benchmarks.cases import default_job, sphere_readings
+from benchmarks.timing import Rows, run_job, shown
 from tests.servers import Server
 from tests.web.conftest import FLAGS
 
@@ -57,15 +56,9 @@ def first_visit(server: Server, job: str, runs: int = 5) -> Visit:
     return Visit(*map(statistics.median, zip(*visits, strict=True)))
 
 
-def main() -> None:
-    measurement = {"counts": sphere_readings(0), "live_time": 600}
-    request = {"method": "mlem-bs", "detector": "gsf", "measurement": measurement}
-    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
-        visit = first_visit(server, run_job(server.http, request)["id"])
-    print(f"From signing in to the first plot: {shown(visit.from_signing_in)} (target: under 1 s)")
-    print(f"From opening the link, with signing in: {shown(visit.from_opening)}")
-    print(f"Script loaded: {visit.script_bytes:,} bytes (target: under 1.5 MB)")
-
-
-if __name__ == "__main__":
-    main()
+def rows(server: Server, seed: int) -> Rows:
+    job = run_job(server.http, default_job("gsf", sphere_readings(seed)))
+    visit = first_visit(server, job["id"])
+    yield "The page, empty cache: from signing in to the first plot", shown(visit.from_signing_in)
+    yield "The same, from opening the link", shown(visit.from_opening)
+    yield "Script that the page loads", f"{visit.script_bytes:,} bytes"

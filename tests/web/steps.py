@@ -129,6 +129,11 @@ def fits(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def clipped(elements):
+    """How many of them are too narrow for their content."""
+    return elements.evaluate_all("all => all.filter((e) => e.scrollWidth > e.clientWidth).length")
+
+
 def shown_job(page, project, part=""):
     """What the API says of the job whose page is open."""
     page.wait_for_url("**/#/jobs/*", wait_until="commit")

@@ -133,6 +133,7 @@ def test_a_scans_candidates_are_drawn_and_a_plot_that_says_nothing_is_not(page, 
     }
     job = finished(project, options=QUICK | scan)
     go(page, f"#/jobs/{job['id']}")
+    plot(page, "K_S")
     assert plot(page, "each candidate").locator(".series").count() >= 2
 
 

@@ -13,6 +13,7 @@ from tests.web.steps import (
     QUICK,
     barriers,
     choose_detector,
+    clipped,
     download,
     drawn,
     drop,
@@ -64,6 +65,7 @@ def test_sphere_counts_give_a_spectrum_per_lethargy_a_dose_and_every_file(page, 
     expect(page.get_by_text(result["assumptions"][0]["message"])).to_be_visible()
     plot(page, "Correlation")
     assert barriers(page) == []
+    assert clipped(page.locator(".scroll")) == 0
 
     with page.expect_download() as started:
         press(page, "Download JSON")
@@ -141,9 +143,7 @@ def test_typed_numbers_that_could_mean_two_things_are_asked_about_also_on_a_phon
     for sphere in COUNTS:
         page.get_by_label(f"Background counts, {sphere}").fill("4")
     page.get_by_label("Background time (s), 3in").fill("1234567")
-    clipped = "inputs => inputs.filter((input) => input.scrollWidth > input.clientWidth).length"
-    assert page.locator(".entry input").evaluate_all(clipped) == 0
-    assert page.locator(".scroll").evaluate_all(clipped) == 0
+    assert clipped(page.locator(".entry input, .scroll")) == 0
     assert fits(page)
     page.get_by_text("Corrections and details").click()
     page.get_by_label("Dead time per count (µs)").fill("2,5")

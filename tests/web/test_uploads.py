@@ -14,6 +14,7 @@ from tests.web.steps import (
     drag,
     drop,
     follow,
+    go,
     open_way,
     paste,
     plot,
@@ -170,6 +171,8 @@ def test_folders_with_equal_names_keep_their_roles_and_a_forgotten_file_is_added
     press(form, "Take inches from the file names")
     expect(form.get_by_role("status")).to_contain_text("region of interest")
     expect(form.get_by_label("Role of notes.txt")).to_have_value("none")
+    form.get_by_label("Region of interest (channels) from").fill("2")
+    expect(summary(page)).to_contain_text("Region of interest: give both ends")
     drag(plot(page, "The measured spectrum"), 0.45, 0.99)
     expect(form.get_by_label("Region of interest (channels) from")).to_have_value("3")
     expect(summary(page)).to_contain_text("Region of interest: 3 to 7 channels")
@@ -219,6 +222,20 @@ def test_a_root_object_is_searched_for_and_a_threshold_picked_on_its_plot(page, 
     request = sent(page, project)
     assert request["options"]["measured_range"] == [threshold, None]
     assert request["measurement"]["counts"] == (counts + 27).tolist()
+
+
+def test_a_click_on_a_spectrum_without_an_axis_picks_the_channels_from_there_on(page, project):
+    detector = {"response": np.ones((50, 2)).tolist(), "edges": [0, 1, 2]}
+    stored = project.post("/v1/detectors", json=detector).json()["id"]
+    choose_detector(page)
+    drop(page, "Measurement", "counts.csv", "counts\n" + "500\n" * 50)
+    drag(plot(page, "The measured spectrum"), 0.3, 0.3)
+    press(page, "Unfold")
+    expect(page.get_by_role("alert")).to_contain_text("Measurement: has 50 values")
+    go(page, f"#/?detector={stored}")
+    expect(summary(page)).to_contain_text("2 bins")
+    first, last = sent(page, project)["options"]["channel_range"]
+    assert (first in range(5, 20), last) == (True, None)
 
 
 def test_variations_and_backgrounds_come_by_name_from_one_root_file(page, project, tmp_path):

@@ -11,9 +11,9 @@ function spheres() {
   return {
     method: "mlem-bs",
     detector: "gsf",
-    measurement: { name: "synthetic moderated fission field", counts, live_time: 600 },
+    measurement: { name: "synthetic readings", counts, live_time: 600 },
     options: { random_state: 1 },
-    labels: { example: "Moderated fission source" },
+    labels: { sample: "Moderated fission source" },
   };
 }
 
@@ -38,6 +38,6 @@ function twoPeaks() {
     simulation: { name: "synthetic flat simulation", truth, measured: truth.map(detect) },
     measurement: { name: "synthetic peaks", events },
     options: { random_state: 1, n_true_bins: 20 },
-    labels: { example: "Two smeared peaks" },
+    labels: { sample: "Two smeared peaks" },
   };
 }

@@ -113,6 +113,7 @@ export class Field {
     const parse = (text) =>
       several ? parseNumbers(text) : isBlank(text) ? [] : [parseNumber(text)];
     const [lows, highs] = [0, 1].map((end) => parse(ends[end] ?? ""));
+    if (this.closed && lows.length !== highs.length) throw new Error("give both ends");
     const axes = (lows.length > highs.length ? lows : highs).map((_, axis) => [
       lows[axis] ?? null,
       highs[axis] ?? null,

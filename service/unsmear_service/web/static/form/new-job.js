@@ -2,19 +2,9 @@
 
 import { batchPath, jobPath, submit } from "../api.js";
 import { postCommand, showCommand } from "../curl.js";
-import {
-  InputError,
-  action,
-  button,
-  clearError,
-  controlAt,
-  fill,
-  h,
-  notice,
-  switcher,
-} from "../dom.js";
+import { InputError, action, button, clearError, fill, h, notice, switcher } from "../dom.js";
 import { loadSchema } from "../schema.js";
-import { names } from "../wording.js";
+import { names, titled } from "../wording.js";
 import {
   draftFrom,
   emptyDraft,
@@ -24,6 +14,7 @@ import {
   readingsInUse,
   setTask,
   sourcesOf,
+  startTitle,
   taskOf,
   use,
 } from "./draft.js";
@@ -32,6 +23,7 @@ import { isBlank } from "./fields.js";
 import { changed, changing, following, live } from "./live.js";
 import { plan } from "./plan.js";
 import { stepsOf } from "./steps.js";
+import { inPageWords } from "./words.js";
 
 const TASKS = {
   unfolding: { title: "One measurement", heading: "New unfolding", verb: "Unfold" },
@@ -75,7 +67,7 @@ function introduction(heading) {
       ".small",
     ),
   );
-  const offer = h("div.row", h("span.hint", "Run an example"), examples);
+  const offer = h("div.row", h("span.hint", "Examples"), examples);
   return [h("div.title", heading, offer), messages];
 }
 
@@ -171,11 +163,14 @@ async function settled() {
 async function send() {
   const { resource, request } = await settled();
   await submit(resource, request).catch((problem) => {
-    const field = optionFields(draft).find(({ place }) =>
-      `${problem.field}.`.startsWith(`${place}.`),
-    );
-    if (!field || !controlAt(field.place)) throw problem;
-    throw new InputError(`${field.title}: ${problem.reason}`, field.place);
+    const parts = [
+      ...optionFields(draft),
+      ...["detector", "measurement"].map((place) => ({ place, title: titled(place) })),
+      { place: draft.start.place, title: startTitle(draft) },
+    ];
+    const part = parts.find(({ place }) => `${problem.field}.`.startsWith(`${place}.`));
+    if (!part) throw problem;
+    throw new InputError(`${part.title}: ${inPageWords(problem.reason)}`, part.place);
   });
   draft = nextDraft(draft);
 }

@@ -30,7 +30,7 @@ export function rangePicker(field, entries, spectrum, onpick = changed) {
     const nearest = (x) => edges.reduce((a, b) => (Math.abs(b - x) < Math.abs(a - x) ? b : a));
     entries[field.name][0] = asTyped(nearest(low) + half);
     if (high !== undefined) entries[field.name][1] = asTyped(nearest(high) - half);
-    else if (field.name === "roi") entries.roi[1] ||= asTyped(end - half);
+    else if (field.closed) entries[field.name][1] ||= asTyped(end - half);
     onpick();
   }
 

@@ -3,8 +3,9 @@
 //
 // `scale` converts what is typed to what is sent, and back. A `small` number is never in the
 // thousands, so its "1.025" needs no question. `step` is the part of the form that has the option,
-// and a `common` one is in view there. A `word` may stand in place of a number. A key may begin with
-// the one method that it holds for. The form has the fields in this order.
+// and a `common` one is in view there. A `word` may stand in place of a number, and a `closed` range
+// needs both ends. A key may begin with the one method that it holds for. The form has the fields
+// in this order.
 
 const PERCENT = { unit: "%", small: true, scale: [(x) => x / 100, (x) => x * 100] };
 const SECONDS = { unit: "s" };
@@ -88,7 +89,10 @@ export const WORDS = {
     hint: "The lower end is the threshold. An empty end is open.",
     axis: "measured",
   },
-  channel_range: { title: "Channels to use", hint: "Counted from 0. Both ends are included." },
+  channel_range: {
+    title: "Channels to use",
+    hint: "Counted from 0. Both ends are included.",
+  },
   true_range: {
     title: "Energies to unfold",
     hint: "In several dimensions, type a number for each at both ends.",
@@ -206,7 +210,12 @@ export const WORDS = {
   energy_unit: { title: "Unit of the energies", hint: "" },
   channel_unit: { title: "Unit of the measured axis", hint: "" },
   response_unit: { title: "Unit of the response", hint: "A dose needs `cm2`." },
-  roi: { title: "Region of interest", hint: "Each sphere’s reading is the sum.", unit: "channels" },
+  roi: {
+    title: "Region of interest",
+    hint: "Each sphere’s reading is the sum.",
+    unit: "channels",
+    closed: true,
+  },
   signal: { title: "Each file’s sphere" },
   background: { title: "Background run", hint: "Its file, or its ROOT histogram." },
   energy_calibration: { title: "Energy calibration" },
