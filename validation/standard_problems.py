@@ -203,22 +203,18 @@ def score(problem: Problem, result: unsmear.Result) -> list[float]:
     return [error, held.mean(), total_held, result.verdict == "ok"]
 
 
-def table(name: str, trials: int) -> None:
-    problem, found = PROBLEMS[name], {title: [] for title in METHODS}
+def column(problem: Problem, trials: int) -> list[str]:
+    """A cell for each method."""
+    scores = np.empty((trials, len(METHODS), 4))
     for seed in range(trials):
         arguments = trial(problem, seed)
-        for title, options in METHODS.items():
-            try:
-                found[title].append(score(problem, unsmear.unfold(**arguments, **options)))
-            except unsmear.InputError:
-                if options.get("regularization") != 0:
-                    raise
-    rows = []
-    for title, scores in found.items():
-        if scores:
-            error, *held = np.mean(scores, axis=0)
-            rows.append([title, f"{1e3 * error:.3g}", *(f"{share:.0%}" for share in held)])
-    print_table([name, "ISE × 10³", "Bins held", "Total held", "`ok`"], rows)
+        scores[seed] = [
+            score(problem, unsmear.unfold(**arguments, **options)) for options in METHODS.values()
+        ]
+    return [
+        f"{float(f'{1e3 * error:.3g}'):g}; " + ", ".join(f"{100 * share:.0f}" for share in shares)
+        for error, *shares in scores.mean(axis=0)
+    ]
 
 
 if __name__ == "__main__":
@@ -226,5 +222,5 @@ if __name__ == "__main__":
     parser.add_argument("problems", nargs="*", default=list(PROBLEMS))
     parser.add_argument("--trials", type=int, default=40)
     given = parser.parse_args()
-    for each in given.problems:
-        table(each, given.trials)
+    columns = [column(PROBLEMS[name], given.trials) for name in given.problems]
+    print_table(["Method", *given.problems], list(zip(METHODS, *columns, strict=True)))

@@ -137,3 +137,14 @@ def test_a_normalisation_error_inside_a_covariance_biases_only_the_closed_form(f
     weighted = np.linalg.solve(covariance, detector.response).T
     expected = np.linalg.solve(weighted @ detector.response, weighted @ counts)
     np.testing.assert_allclose(plain.spectrum, expected, rtol=1e-6)
+
+
+def test_an_efficiency_moves_every_bin_alike_though_most_events_come_from_outside():
+    arguments = simulated() | {"method": "tikhonov", "regularization": 0, "recipe": "published"}
+    plain = arguments.pop("simulation")
+    flat = {"flat": {"measured_weights": np.full(len(plain.truth), 1.05)}}
+    arguments["true_edges"] = np.linspace(1, 6, 6)
+    seen = plain.measured[~np.isnan(plain.measured)]
+    arguments["measurement"] = {"events": seen[:20_000]}
+    found = unsmear.unfold(simulation=plain.replace(variations=flat), **arguments)
+    np.testing.assert_allclose(found.shifts["flat"][0] / found.spectrum, -0.05, rtol=0.03)

@@ -117,7 +117,7 @@ class _Split:
         scores, left = self._parted(shifts.at(pilot))
         noise_scores, noise_left = self._parted(shifts.at(pilot, noise=True))
         self._real_scores = _real_in_blocks(scores, noise_scores)
-        # A varied matrix does not tell its noise. It may be as noisy as the response, independently.
+        # A varied matrix does not tell its noise. It may have as much as the response, of its own.
         own = sum((added for source, added in scatter if source in _OF_RESPONSE), 0 * signal)
         unimitated = (1 - self._modes**2 @ self._imitable).clip(0)
         possible = np.sqrt(2 * (own / variances)[:, None] * unimitated)

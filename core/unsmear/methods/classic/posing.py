@@ -6,9 +6,10 @@ from scipy.linalg import orth
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from unsmear.axes.grids import lethargy_axis
-from unsmear.foundation.arrays import Floats
+from unsmear.foundation.arrays import Floats, Indices
 from unsmear.inference.belief import Belief
 from unsmear.inference.lines import flat_contents
+from unsmear.likelihood.lost_events import measured_events
 from unsmear.likelihood.noise import Noise
 from unsmear.likelihood.problem import Problem
 from unsmear.likelihood.whole import WholeModel
@@ -39,9 +40,7 @@ def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None =
     the plain response's fixed shape inside each bin would seem to measure that.
     """
     plain, observation = problem.observation, model.observation
-    place = {label: row for row, label in enumerate(plain.labels)}
-    rows = np.array([place.get(label, -1) for label in observation.labels])
-    sizes = (rows >= 0) * plain.count_size[rows] / observation.count_size
+    rows, sizes = _plain_channels(problem, model)
     matrix = plain.response[rows][:, problem.seen] * (plain.exposure[rows] * sizes)[:, None]
     net = (plain.counts - plain.offset)[rows] * sizes
     known = known_shape(problem)
@@ -66,6 +65,28 @@ def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None =
         parts=model.parts,
         seen=problem.seen,
     )
+
+
+def through_shares(problem: Problem, model: WholeModel, gain: Floats) -> Floats:
+    """The ``gain`` by the counts as they were measured. The textbook takes the fakes and the events
+    from outside the range as fixed shares of all counts, so each count adds to them."""
+    rows, sizes = _plain_channels(problem, model)
+    subtracted, observation = problem.observation.fakes[rows] * sizes, model.observation
+    for run in model.runs:
+        own = (observation.source == run.index) & (np.arange(len(rows)) < model.channels)
+        if subtracted[own].any():
+            shares = own * subtracted / measured_events(problem, run.index)
+            gain = gain - np.outer(gain @ shares, own * observation.count_size)
+    return gain
+
+
+def _plain_channels(problem: Problem, model: WholeModel) -> tuple[Indices, Floats]:
+    """For each of the model's channels: its row in the plain observation, or −1, and what one of
+    that row's counts is worth."""
+    plain, observation = problem.observation, model.observation
+    place = {label: row for row, label in enumerate(plain.labels)}
+    rows = np.array([place.get(label, -1) for label in observation.labels])
+    return rows, (rows >= 0) * plain.count_size[rows] / observation.count_size
 
 
 def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool) -> System:

@@ -28,7 +28,12 @@ from unsmear.likelihood.noise import Noise, Shifts
 from unsmear.likelihood.problem import Problem, pose
 from unsmear.likelihood.whole import WholeModel
 from unsmear.methods.classic.models import ClassicOptions
-from unsmear.methods.classic.posing import fitted_system, known_shape, textbook_system
+from unsmear.methods.classic.posing import (
+    fitted_system,
+    known_shape,
+    textbook_system,
+    through_shares,
+)
 from unsmear.methods.classic.system import Estimate, ReplicatingSolver, Solver, System
 from unsmear.methods.shared_posterior import SharedPosterior
 from unsmear.methods.smearing import posterior_changes, smearing_of
@@ -223,10 +228,10 @@ class ClassicTask(Task[Fitted, Floats, Result]):
         if gain is None or not self.options.bootstrap_ci:
             return None
         if self._posterior is None or belief is None:
-            return propagated_spread(problem, self._model, spectrum, gain)
+            return self._propagated(spectrum, gain)
         model = self._posterior.model.recalibrated(belief.calibrations)
         if self.options.sets_strength:
-            plain = propagated_spread(problem, self._model, spectrum, gain)
+            plain = self._propagated(spectrum, gain)
             gain = gain if fitted.steady_gain is None else fitted.steady_gain
             holding = holding_spread(problem, model, belief, spectrum, gain, moves=True)
             return with_errors_of(plain, holding)
@@ -235,6 +240,10 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             noise = self._system(belief).noise
             gain = noise.weigh(noise.whiten((gain * noise.variances).T)).T
         return holding_spread(problem, model, belief, spectrum, gain, moves=False)
+
+    def _propagated(self, spectrum: Floats, gain: Floats) -> Spread:
+        whole = through_shares(self.problem, self._model, gain)
+        return propagated_spread(self.problem, self._model, spectrum, whole)
 
     def _notes(self) -> list[Assumption]:
         if self.options.fitted_start:
