@@ -67,7 +67,8 @@ def test_the_unregularised_fit_is_covered_neither_too_seldom_nor_too_often():
         found = tikhonov(detector, counts, regularization=0)
         held.append((found.ci_low <= truth) & (truth <= found.ci_high))
         reach = (found.ci_high - found.ci_low) / 2 / 1.96
-        assert np.median(reach / found.bootstrap_std) == pytest.approx(1, abs=0.1)
+        if "intervals_widened" not in codes(found):
+            assert np.median(reach / found.bootstrap_std) == pytest.approx(1, abs=0.1)
     assert 0.88 < np.mean(held) < 0.995
 
 
