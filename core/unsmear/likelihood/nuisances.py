@@ -148,7 +148,7 @@ def _correlations(observation: Observation, run: Run, error: StatedError) -> Ite
     net[run.rows] = (observation.counts - observation.offset)[run.rows]
     own = np.maximum(observation.counts, observation.offset) * observation.independent
     weights = net / np.maximum(own + (observation.response_uncertainty * net) ** 2, 1e-100)
-    weights /= max(weights @ net, 1e-100)
+    weights /= max(float(weights @ net), 1e-100)
     in_shares, in_amounts = (weights * net) @ error.of_signal, weights @ error.fixed
     scales = in_shares + in_amounts
     if not 0 < (size := float(np.linalg.norm(scales))) < _LARGEST_SCALE_ERROR:

@@ -184,7 +184,7 @@ def _mean_energy(bins: Bins, centres: Floats, dosimetry: Dosimetry | None) -> In
     if dosimetry is None or dosimetry.covered[1] != HIGH_ENERGY_MEV or bins.neutron_edges is None:
         return whole
     inside = _share_below(bins.neutron_edges, HIGH_ENERGY_MEV) >= 0.5
-    return whole._replace(averaged_by=1.0 * inside, energy_range=(None, HIGH_ENERGY_MEV))
+    return whole._replace(averaged_by=inside.astype(float), energy_range=(None, HIGH_ENERGY_MEV))
 
 
 def _doses(bins: Bins, suffix: str, dosimetry: Dosimetry) -> Iterator[Integrand]:
