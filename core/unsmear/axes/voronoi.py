@@ -2,7 +2,6 @@
 
 import numpy as np
 import scipy
-import scipy
 
 from unsmear.foundation.arrays import Floats
 
