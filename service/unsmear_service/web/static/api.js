@@ -10,7 +10,7 @@ const RETRY_MILLISECONDS = 2000;
 export const PLURALS = { ...names.plurals, survey: "surveys", curves: "weighting-curves" };
 
 /** A problem document. The status is 0 if no answer came. */
-export class Problem extends Error {
+class Problem extends Error {
   constructor(status, { title, detail, errors }) {
     super([401, 422].includes(status) || !detail ? (detail ?? title) : `${title}: ${detail}`);
     this.status = status;

@@ -145,7 +145,7 @@ export function channelsOf(draft) {
   return channels ?? Array.from({ length: count }, (_, index) => `${index}`);
 }
 
-export const measuredItem = (draft) => itemOf(draft.isSurvey ? draft.survey : draft.measurement);
+const measuredItem = (draft) => itemOf(draft.isSurvey ? draft.survey : draft.measurement);
 
 /** The fields of the options that the method has for this kind of detector. */
 export function optionFields(draft) {
