@@ -3,6 +3,8 @@
 UNSMEAR_TESTS_FULL=1 runs 64 workers against the defaults of PostgreSQL and of PgBouncer.
 """
 
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -25,6 +27,27 @@ from unsmear_worker.database import connect, postgresql
 from unsmear_worker.errors import UnavailableError
 from unsmear_worker.migrations import migrate
 from unsmear_worker.settings import Settings
+
+# Every slot is taken. Four workers ask for one, and each prints its number whenever it tries.
+FOUR_WAITING_WORKERS = """
+import os, signal, time
+from unsmear_worker import slots
+from unsmear_worker.database.connection_pool import ConnectionPool
+pool = ConnectionPool(None, 6, "worker")
+pool._kept.take(), pool._passing.take(3)
+take, children = slots.Slots.take, []
+for number in b"1", b"2", b"3", b"4":
+    if (pid := os.fork()) == 0:
+        slots.Slots.take = lambda self: os.write(1, number) and take(self)
+        pool._wait_for_link(False)
+    children.append(pid)
+input()
+time.sleep(0.3)
+for pid in children:
+    os.kill(pid, signal.SIGSTOP)
+for pid in children:
+    os.kill(pid, signal.SIGKILL)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +100,13 @@ def test_many_threads_share_the_budget_and_give_back_what_goes_round(few_connect
             assert max(threads.map(sessions, range(40))) > 1
         wait_until(lambda: sessions() == 1, 5)
     assert "too many clients" not in few_connections.log.read_text()
+
+
+def test_of_the_workers_that_wait_for_a_connection_only_the_first_keeps_trying():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([sys.executable, "-c", FOUR_WAITING_WORKERS], **pipes) as parent:
+        tries = parent.stdout.read(1) + parent.communicate(b"\n")[0]
+    assert len(set(tries)) == 1
 
 
 def test_a_server_that_admits_no_connection_is_not_ready_though_an_old_one_works(few_connections):

@@ -9,6 +9,8 @@ import os
 import tempfile
 import threading
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,6 +18,7 @@ _MOST_SLOTS = 2**24
 # The kernel's locks belong to a whole process, so they do not keep its threads apart.
 _held_here: set[int] = set()
 _threads = threading.Lock()
+_lines: dict[int, threading.Lock] = {}
 
 
 @cache
@@ -41,11 +44,26 @@ class Slots:
     name: str
     count: int
 
+    @property
+    def _first(self) -> int:
+        return zlib.crc32(self.name.encode()) * _MOST_SLOTS
+
+    @contextmanager
+    def first_in_line(self) -> Iterator[None]:
+        """Sleep until those who entered this earlier have left it."""
+        place = self._first + self.count
+        with _lines.setdefault(place, threading.Lock()):
+            fcntl.lockf(lock_file(), fcntl.LOCK_EX, 1, place)
+            try:
+                yield
+            finally:
+                fcntl.lockf(lock_file(), fcntl.LOCK_UN, 1, place)
+
     def take(self, wanted: int = 1) -> Held | None:
         """That many or none, without waiting."""
-        first, held = zlib.crc32(self.name.encode()) * _MOST_SLOTS, Held([])
+        held = Held([])
         with _threads:
-            for place in range(first, first + self.count):
+            for place in range(self._first, self._first + self.count):
                 if place not in _held_here and _lock(place):
                     _held_here.add(place)
                     held.places.append(place)

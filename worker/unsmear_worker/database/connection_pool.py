@@ -9,7 +9,7 @@ import select
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from math import inf
 from typing import Any, Literal
@@ -45,7 +45,7 @@ class _Link:
 
 class ConnectionPool:
     def __init__(self, connect: Callable[[], Connection], budget: int, role: Role) -> None:
-        self._connect = connect
+        self._connect, self._role = connect, role
         part = budget // 6
         # One of the API's is the connection on which it listens.
         self._kept = Slots(f"connections of {role}", part - (role == "api"))
@@ -70,23 +70,44 @@ class ConnectionPool:
             link.close()
 
     def _wait_for_link(self, new: bool) -> _Link:
+        if not new and (link := self._idle_link()):
+            return link
+        # Workers are many. If all tried at once, they would take the processors from those who
+        # hold the connections, and the unlucky ones would lose their leases.
+        queues = self._role == "worker" and not self._keeps_any
+        with self._passing.first_in_line() if queues else nullcontext():
+            found = self._wait_for_link_or_slot(new)
+        if isinstance(found, _Link):
+            return found
+        if found in self._kept_slots:
+            return self._open(found, _KEPT_IDLE_SECONDS, inf)
+        return self._open(found, _PASSING_IDLE_SECONDS, _TURN_SECONDS)
+
+    def _wait_for_link_or_slot(self, new: bool) -> _Link | Held:
         began = time.monotonic()
         # One that is open here comes free sooner than another could be made.
-        wait = _OWN_WAIT_SECONDS if self._kept_slots and not new else 0
+        wait = _OWN_WAIT_SECONDS if self._keeps_any and not new else 0
         while (now := time.monotonic()) < began + _PATIENCE_SECONDS:
-            while not new and (link := self._pop_idle()):
-                if not has_spoken(link.connection.connection.driver_connection):
-                    return link
-                link.connection.invalidate()  # A server speaks unasked only to say goodbye.
-                link.close()
-            if not new and (slot := self._take_kept_slot()):
-                return self._open(slot, _KEPT_IDLE_SECONDS, inf)
+            if not new and (own := self._idle_link() or self._take_kept_slot()):
+                return own
             if now >= max(self._next_turn, began + wait) and (slot := self._passing.take()):
-                return self._open(slot, _PASSING_IDLE_SECONDS, _TURN_SECONDS)
+                return slot
             with self._lock:
                 if new or not self._idle:
                     self._lock.wait(_POLL_SECONDS)
         raise UnavailableError("every connection to the database is busy")
+
+    @property
+    def _keeps_any(self) -> bool:
+        return any(slot.places for slot in self._kept_slots)
+
+    def _idle_link(self) -> _Link | None:
+        while link := self._pop_idle():
+            if not has_spoken(link.connection.connection.driver_connection):
+                return link
+            link.connection.invalidate()  # A server speaks unasked only to say goodbye.
+            link.close()
+        return None
 
     def _pop_idle(self) -> _Link | None:
         with self._lock:
