@@ -7,6 +7,7 @@ from scipy.special import ndtr
 import unsmear
 from tests.fields import sphere_case
 from unsmear.inference.field_space import FieldSpace
+from validation.battery import peaks
 from validation.battery.neutrons import line, measure
 
 
@@ -83,3 +84,30 @@ def test_entropy_mise_counts_no_more_parameters_than_the_posterior_has_fitted():
         for method in ("entropy-mise", "mlem-bs")
     )
     assert entropy == pytest.approx(mlem, abs=0.7)
+
+
+@pytest.mark.parametrize("background", [None, 20])
+def test_the_total_of_faint_net_values_does_not_lean_upwards(background):
+    """Their errors are constant, or those of a difference of two counts."""
+    detector, random = blurring(20, 200, 0.04), np.random.default_rng(0)
+    truth, totals = 120 * np.exp(-np.arange(20) / 8), []
+    signal = detector["response"] @ truth
+    for _ in range(10):
+        values, errors = random.normal(signal, 5), np.full(200, 5.0)
+        if background:
+            gross, off = random.poisson(signal + background), random.poisson(background, 200)
+            values, errors = gross - off, np.sqrt(gross + off)
+        result = unsmear.unfold(detector, {"net_counts": values, "uncertainties": errors})
+        totals.append(result.integrals["total"].value)
+    assert np.mean(totals) == pytest.approx(truth.sum(), rel=0.13)
+
+
+def test_a_line_that_is_sharper_than_its_bin_is_no_threshold():
+    detector = peaks.blurring(320, 320, 1.5)
+    coarse = detector.replace(
+        response=detector.response.reshape(320, 40, 8).mean(axis=2), edges=np.arange(0, 321, 8)
+    )
+    for place in (60, 83, 101):
+        counts = np.random.default_rng(0).poisson(4e4 * detector.response[:, place])
+        result = unsmear.unfold(coarse, {"counts": counts})
+        assert "threshold_found" not in [note.code for note in result.assumptions]

@@ -102,7 +102,8 @@ class PeakSearch:
             offers, is_wide = self._peaks_at(centre, likeness[run].max(axis=0).sum() / 3)
             seen = self._seen(np.vstack([amounts @ shapes, offers]))
             wanted = residuals + seen[0]
-            sizes = (seen[1:] @ wanted / np.einsum("ij,ij->i", seen[1:], seen[1:])).clip(0)
+            lengths = np.einsum("ij,ij->i", seen[1:], seen[1:]) + 1e-300
+            sizes = (seen[1:] @ wanted / lengths).clip(0)
             misses = wanted - sizes[:, None] * seen[1:]
             # A width must be worth two standard deviations, and a further line all of its own.
             costs = np.einsum("ij,ij->i", misses, misses) + 4 * is_wide

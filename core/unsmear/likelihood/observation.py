@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from unsmear.axes.channels import spread
+from unsmear.axes.channels import neighbour_order, spread
 from unsmear.axes.grids import between
 from unsmear.foundation import limits
 from unsmear.foundation.arrays import ChannelValues, Floats, Indices, Mask
@@ -25,6 +25,7 @@ from unsmear.inputs.measurement import Measurement
 from unsmear.inputs.options import UnfoldingOptions
 from unsmear.likelihood.background import Background, background_for
 from unsmear.likelihood.conventions import Conventions
+from unsmear.likelihood.equivalent_counts import equivalent_counts
 from unsmear.likelihood.matching import (
     Groups,
     MeasuredAxis,
@@ -37,13 +38,11 @@ from unsmear.likelihood.readings import Ledger
 from unsmear.likelihood.relative_covariance import following_the_fit
 from unsmear.likelihood.repeats import scatter_of
 from unsmear.likelihood.stated_errors import StatedError, stated_errors, stated_variances
-from unsmear.likelihood.tally import Tally, tally
+from unsmear.likelihood.tally import Tally, is_spectrometer, tally
 
 DEFAULT_FEW_CHANNEL_UNCERTAINTY = 0.03
 DEFAULT_SPECTROMETER_UNCERTAINTY = 0.01
 
-# A value within three standard deviations of zero is taken as nine counts, on an offset.
-_FEWEST_COUNTS = 9.0
 # Beyond this, a dead time that is a tenth off moves a reading by over 1%.
 _NOTABLE_LOSS = 0.1
 
@@ -190,9 +189,15 @@ def observe(
     if bare_rates:
         variances = _variances_of_bare_rates(values, relative, assumptions)
     net = values - background.expected - fakes
-    unit, offset = _poisson_equivalent(
-        net, variances, background, fakes, read.count_size, conventions
-    )
+    response = rows_for(detector.response, groups, axis, detector, smooth=True)
+    if variances is None or read.count_size is not None:
+        unit = np.full(len(net), read.count_size or 1.0)
+        offset = (background.level + fakes) / unit + background.variance / unit**2
+    else:
+        order = None
+        if is_spectrometer(measurement, detector) and not bare_rates:
+            order = neighbour_order(response) if axis.edges is None else np.arange(len(net))
+        unit, offset = equivalent_counts(net, variances + background.variance, order, conventions)
     scatter = scatter_of(measurement, read, background, groups, axis.names, relative, assumptions)
     errors = stated_errors(read, background, groups, scatter.excess)
     if conventions.rescales_covariance:
@@ -205,7 +210,7 @@ def observe(
         labels=[i if numbered else axis.names[i] for i in groups.first.tolist()],
         low=None if axis.edges is None else axis.edges[groups.first],
         high=None if axis.edges is None else axis.edges[groups.last + 1],
-        response=rows_for(detector.response, groups, axis, detector, smooth=True),
+        response=response,
         exposure=_calibration(detector, options, axis, groups) * groups.mean(read.exposure) / unit,
         counts=net / unit + offset,
         offset=offset,
@@ -377,24 +382,3 @@ def _variances_of_bare_rates(
     message = "The rates have no uncertainties, so the response's is taken as their only error."
     assumptions.append(Assumption(code="rates_without_uncertainties", message=message))
     return (relative * rates) ** 2
-
-
-def _poisson_equivalent(
-    net: Floats,
-    variances: Floats | None,
-    background: Background,
-    fakes: Floats,
-    count_size: float | None,
-    conventions: Conventions,
-) -> tuple[Floats, Floats]:
-    """The size of a count, and the offset, that give each net value its variance."""
-    if variances is None or count_size is not None:
-        unit = count_size or 1.0
-        floor = (background.level + fakes) / unit + background.variance / unit**2
-        return np.full(len(net), unit), floor
-    sigma = np.sqrt(variances + background.variance)
-    significance = net / sigma
-    # As a fraction of a count, a barely positive value would weigh far less than a negative one.
-    plain = significance > (np.sqrt(_FEWEST_COUNTS) if conventions.shifts_faint_values else 0)
-    root = np.where(plain, np.maximum(significance, 1e-6), np.sqrt(_FEWEST_COUNTS))
-    return sigma / root, np.where(plain, 0, root * (root - np.maximum(significance, 0)))

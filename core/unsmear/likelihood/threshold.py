@@ -12,8 +12,8 @@ _CLEAR = 5.0
 def channels_below_threshold(observation: Observation) -> int:
     """How many of the lowest channels have lost counts that any spectrum would give them.
 
-    No spectrum puts less into them, for each count at the maximum, than the least of the response's
-    columns does. A threshold's tail reaches past that maximum by about as much as its rise lies
+    No spectrum puts less into them, for each count past the rise, than the least of the response's
+    columns does. A threshold's tail reaches past the maximum by about as much as its rise lies
     before it.
     """
     if observation.low is None or observation.high is None:
@@ -24,18 +24,18 @@ def channels_below_threshold(observation: Observation) -> int:
         net / (observation.high - observation.low), 3, mode="nearest"
     )
     peak = int(density.argmax())
-    at_peak = observation.response[peak]
-    if not peak or not at_peak.any():
-        return 0
     half = int(np.argmax(density > density[peak] / 2))
-    below = slice(max(half, 1))
-    reaches = at_peak > 1e-12 * at_peak.max()
-    least = (observation.response[below].sum(axis=0)[reaches] / at_peak[reaches]).min()
+    end, (channels, bins) = 2 * peak - half + 1, observation.response.shape
+    # A line may be sharper than its bin's column. Neither stretch may cut that column's peak.
+    below = slice(max((half + 1) // 2, 1))
+    above = slice(max(half, 1), end + 2 * channels // bins)
+    reached = observation.response[above].sum(axis=0)
+    if not peak or 2 * end >= channels or not reached.any():
+        return 0
+    reaches = reached > 1e-12 * reached.max()
+    # Half of it, since the ratio also changes within a bin.
+    least = (observation.response[below].sum(axis=0)[reaches] / reached[reaches]).min() / 2
     variances = np.maximum(observation.counts, 1) / observation.exposure**2
     variances += (observation.response_uncertainty * net) ** 2
-    level = density[peak] * (observation.high - observation.low)[peak]
-    deviation = np.sqrt(variances[below].sum() + least**2 * variances[peak])
-    if least * level - net[below].sum() < _CLEAR * deviation:
-        return 0
-    end = 2 * peak - half + 1
-    return end if 2 * end < len(net) else 0
+    deviation = np.sqrt(variances[below].sum() + least**2 * variances[above].sum())
+    return end if least * net[above].sum() - net[below].sum() > _CLEAR * deviation else 0
