@@ -1,10 +1,13 @@
 """A `true_range` inside a simulation whose shape is not that of the data."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.stats import expon, norm
 
 import unsmear
+from unsmear.inputs.origin import SHELLS
 
 PEAK, STEEP = norm(5, 1.3), expon(0, 2)
 EFFICIENCY = 0.8
@@ -85,3 +88,37 @@ def test_channels_left_out_hold_no_more_events_from_outside_than_they_counted():
     )
     outside = EFFICIENCY * np.count_nonzero(abs(truth - 5.5) > 1.5)
     assert result.diagnostics.n_out_of_range == pytest.approx(outside, rel=0.1)
+
+
+@cache
+def correlated():
+    """An uncorrelated simulation's detector, the counts that correlated data would give it, and
+    the truth. The counts are the mean of 25 measurements, so what χ² is left is the model's."""
+    random, edges, channels = np.random.default_rng(0), [1, 4, 6, 9], [-20, 2, 4, 6, 8, 30]
+    simulated = random.normal(5, 2, (200_000, 2))
+    simulation = {"truth": simulated, "measured": random.normal(simulated, 0.6)}
+    detector = unsmear.identify(simulation, true_edges=[edges] * 2, measured_edges=[channels] * 2)
+    truth = random.multivariate_normal([5, 5], [[4, 2.4], [2.4, 4]], 500_000)
+    counts = np.histogram2d(*random.normal(truth, 0.6).T, channels)[0].ravel() // 25
+    return detector, {"counts": counts}, np.histogram2d(*truth.T, edges)[0].ravel() / 25
+
+
+def assert_holds(truth, **request):
+    result = unfold(**request, checks=False, smearing=False)
+    assert result.verdict == "ok"
+    assert ((result.ci_low < truth) & (truth < result.ci_high)).all()
+
+
+def test_a_correlation_that_the_simulation_lacks_fits_around_the_corners():
+    detector, measurement, truth = correlated()
+    assert_holds(truth, detector=detector, measurement=measurement)
+
+
+def test_a_stored_detector_with_a_stretch_for_each_bin_joins_one_with_more():
+    detector, measurement, truth = correlated()
+    coarse = detector.replace(origin=detector.origin.with_stretches(SHELLS * len(truth)))
+    stored = unsmear.Detector.from_bytes(coarse.to_bytes())
+    assert stored.origin.outside_parts.size < detector.origin.outside_parts.size
+    fewer = {"counts": measurement["counts"] // 10}
+    inputs = [{"detector": each, "measurement": fewer} for each in (stored, detector)]
+    assert_holds(truth / 10, inputs=inputs)

@@ -24,8 +24,9 @@ _STEPS = np.array([1, 2, 3, 4.5, 6, 8, 11, 15, 20, 26, 33, 42, 54, 70, 90, 120, 
 _CENTRES = (np.append(0, _STEPS) + np.append(_STEPS, 210) + 1) / 2
 STRETCH_BOUNDS = np.concatenate([-_STEPS[::-1], [0], _STEPS])
 STRETCH_PLACES = np.concatenate([-_CENTRES[::-1], _CENTRES])
-# In several dimensions, each cell has a stretch in each shell around the range. These are where the
-# shells meet, in the cells' usual spacing.
+# In several dimensions, each slice has a stretch in each shell around the range. A whole cell's
+# would wrap around a corner, over which a correlated spectrum changes severalfold. These are where
+# the shells meet, in the cells' usual spacing.
 SHELL_BOUNDS = np.array([0.75, 1.75, 3.25, 5.5, 9])
 SHELLS = len(SHELL_BOUNDS) + 1
 
@@ -54,7 +55,8 @@ class Origin(Model):
     """The last two by where the events came from: a row per channel and one for the lost events,
     and a column for each stretch beyond the range."""
     outside_places: Matrix | None = None
-    """In several dimensions, the mean true value in each of those stretches, shell by shell."""
+    """In several dimensions, the mean true value in each of those stretches, shell by shell.
+    A shell has one for each slice, or else one for each bin."""
     inner_parts: Matrix | None = None
     """For each entry of the response, and for the lost events in a last row, the shares that came
     from each slice of the bin: equal slices on one axis, and orthants on several."""
@@ -121,9 +123,25 @@ class Origin(Model):
         signs = orthants(len(leanings)).T[:, None, None]
         return np.asarray(((1 + signs * leanings[..., None]) / 2).prod(axis=0))
 
+    def with_stretches(self, count: int) -> Self:
+        """In several dimensions, with neighbouring stretches joined until there are so many."""
+        if self.outside_parts is None or self.outside_places is None:
+            return self
+        parts = self.outside_parts.reshape(len(self.outside_parts), count, -1)
+        amounts = parts.sum(axis=0)[..., None] + 1e-300
+        places = (self.outside_places.reshape(*parts.shape[1:], -1) * amounts).sum(axis=1)
+        joined = {
+            "outside_parts": parts.sum(axis=2),
+            "outside_places": places / amounts.sum(axis=1),
+        }
+        return self.model_copy(update=joined)
+
     def check_sizes(self, channels: int, bins: int, channel_axes: int, true_axes: int) -> None:
         """Require that this describes a detector of the given shape."""
-        stretches = len(STRETCH_PLACES) if self.outside_places is None else SHELLS * bins
+        stretches = len(STRETCH_PLACES)
+        if self.outside_places is not None:
+            is_sliced = len(self.outside_places) != SHELLS * bins
+            stretches = SHELLS * bins * (self.slices if is_sliced else 1)
         if self.outside_parts is not None and (self.outside_places is None) != (true_axes == 1):
             raise InputError("origin.outside_places", "go with 'outside_parts' on several axes")
         for field, shape in {

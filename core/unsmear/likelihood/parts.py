@@ -19,7 +19,7 @@ from unsmear.axes.grids import has_lethargy_bins, lethargy_axis
 from unsmear.axes.voronoi import neighbour_distances
 from unsmear.foundation.arrays import Floats, Indices, Mask
 from unsmear.inputs.detector import Detector
-from unsmear.inputs.origin import SHELLS, STRETCH_PLACES, Origin, orthants
+from unsmear.inputs.origin import STRETCH_PLACES, Origin, orthants
 from unsmear.inputs.true_bins import Bins
 from unsmear.likelihood.blocks import blocks_of
 
@@ -159,7 +159,7 @@ def parts_of(
     bins: Bins, fitted: Mask, detectors: Sequence[Detector]
 ) -> tuple[Parts, list[PartResponse] | None]:
     """The parts, and each detector's response to them unless they are simply the bins."""
-    chosen = np.flatnonzero(fitted)
+    chosen, detectors = np.flatnonzero(fitted), _with_the_same_stretches(detectors)
     origins = [detector.origin for detector in detectors if detector.origin is not None]
     scales = next((each.true_scales for each in origins if each.true_scales is not None), None)
     bin_places, steps, spacing, flat = _geometry(bins, (1.0,) if scales is None else tuple(scales))
@@ -189,6 +189,17 @@ def parts_of(
     simulated = [amounts / amounts.sum() for _, amounts in found if amounts is not None]
     parts = Parts(*common, places, slices, np.sum(simulated, axis=0))
     return parts, [response for response, _ in found]
+
+
+def _with_the_same_stretches(detectors: Sequence[Detector]) -> Sequence[Detector]:
+    """A stored detector may tell fewer of them apart than another."""
+    places = [each.origin.outside_places for each in detectors if each.origin]
+    if len(counts := {len(each) for each in places if each is not None}) < 2:
+        return detectors
+    return [
+        each.model_copy(update={"origin": each.origin and each.origin.with_stretches(min(counts))})
+        for each in detectors
+    ]
 
 
 @lru_cache(maxsize=64)
@@ -226,7 +237,6 @@ def _outside_places(
         ends = np.where(STRETCH_PLACES < 0, 0, -1)
         return np.asarray(bin_places[ends] + STRETCH_PLACES[:, None] * steps[ends])[used]
     amounts = np.array([cast(Floats, origin.outside_parts).sum(axis=0) for origin in origins])
-    assert amounts.shape[1] == SHELLS * len(steps)
     places = np.array([origin.outside_places for origin in origins])
     places = places[amounts.argmax(axis=0)[used], used]
     if bins.axes is None:

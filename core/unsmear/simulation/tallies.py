@@ -51,7 +51,9 @@ class Binned:
         """Beyond the range; 1 if they are not told apart."""
         if self.cells.edges is not None:
             return len(STRETCH_PLACES)
-        return SHELLS * self.cells.size if self.cells.size <= _MOST_CELLS_WITH_OUTSIDE else 1
+        if self.cells.size > _MOST_CELLS_WITH_OUTSIDE:
+            return 1
+        return SHELLS * self.cells.size * self.slices
 
     @cached_property
     def parts(self) -> Indices:
@@ -91,7 +93,8 @@ class Binned:
             spacing = neighbour_distances(cast(Floats, cells.centroids) / scales).mean()
             distances = np.linalg.norm((truth - nearest) / scales, axis=1) / spacing
         shells: Indices = np.searchsorted(SHELL_BOUNDS, distances)
-        return shells * cells.size + cells.locate(nearest)
+        bins = cells.locate(nearest)
+        return cast(Indices, (shells * cells.size + bins) * self.slices + self._slice(truth, bins))
 
     def agreement(self, measured: Floats) -> tuple[Floats, Floats] | None:
         """Each bin's purity and stability, among the events that have both values. None unless the
