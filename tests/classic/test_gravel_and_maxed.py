@@ -135,3 +135,12 @@ def test_gravel_comes_near_hepros_result_for_an_am_be_source(samples):
     by_mev = np.add.reduceat(found.spectrum - wanted, np.arange(0, len(wanted), 4))
     assert np.abs(by_mev).sum() < 0.12 * wanted.sum()
     assert not found.spectrum[[0, 1, -3, -2, -1]].round().any()
+
+
+def test_calibrated_gravel_empties_the_bins_that_only_empty_channels_see():
+    detector, truth, _ = histogram(sigma=0.02)
+    truth[8:] = 0
+    measurement = {"counts": np.random.default_rng(0).poisson(detector.response @ truth)}
+    found = unsmear.unfold(detector, measurement, method="gravel", initial_spectrum=np.ones(12))
+    assert found.verdict == "ok"
+    assert found.spectrum[9:].sum() < 5

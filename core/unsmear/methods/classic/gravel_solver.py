@@ -54,11 +54,21 @@ class GravelStep(Step):
 
 class Gravel(Iteration, ReplicatingSolver):
     def step_for(self, system: System) -> Step:
-        return GravelStep(system.matrix, system.corrected, _weights(system))
+        return GravelStep(system.matrix, self.counts_of(system), self._weights(system))
+
+    def counts_of(self, system: System) -> Floats:
+        """Bins that only empty channels see would keep their start, however far the counts
+        contradict it. So an empty channel counts as what the posterior expects of it."""
+        if system.expected is None:
+            return system.corrected
+        return np.where(system.corrected > 0, system.corrected, system.expected)
+
+    def _weights(self, system: System) -> Floats:
+        return np.asarray(np.maximum(self.counts_of(system), 0) ** 2 / system.variances)
 
     def replicate(self, system: System, estimate: Estimate, nets: Floats, tick: Tick) -> Floats:
         """In units that bring every number near 1, which the iteration does not notice."""
-        sizes, weights = np.maximum(system.net, np.sqrt(system.variances)), _weights(system)
+        sizes, weights = np.maximum(system.net, np.sqrt(system.variances)), self._weights(system)
         matrix = system.matrix / sizes[:, None]
         reach = np.maximum(matrix.sum(axis=0), TINY)
         start, matrix = system.start * reach, matrix / reach
@@ -79,7 +89,3 @@ class Gravel(Iteration, ReplicatingSolver):
 
     def replicate_seconds(self, channels: int, bins: int) -> float:
         return self.expected_iterations * (4e-9 * (channels + bins) + 3 * channels * bins / FLOPS)
-
-
-def _weights(system: System) -> Floats:
-    return np.asarray(np.maximum(system.corrected, 0) ** 2 / system.variances)

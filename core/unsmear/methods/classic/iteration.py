@@ -36,15 +36,19 @@ class Iteration(Solver):
     @abstractmethod
     def step_for(self, system: System) -> Step: ...
 
+    def counts_of(self, system: System) -> Floats:
+        """Those that it iterates towards."""
+        return system.corrected
+
     def solve(self, system: System, tick: Tick) -> Estimate:
-        step, contents = self.step_for(system), system.start
+        step, contents, counts = self.step_for(system), system.start, self.counts_of(system)
         target = system.target(self._per_channel) if self._stops else None
         history = [system.chi2(contents)]
         best = (history[0] if system.is_fitted else np.inf), 0, contents
         reason: StopReason = "max_iterations"
         for count in range(1, self._most + 1):
             tick()
-            contents = _flushed(step.advance(contents, system.corrected))
+            contents = _flushed(step.advance(contents, counts))
             history.append(system.chi2(contents))
             if target is not None and history[-1] <= target:
                 reason = "chi2"
@@ -67,7 +71,7 @@ class Iteration(Solver):
     def gain(self, system: System, estimate: Estimate, tick: Tick) -> Floats:
         """Through every iteration. The iterates change ever more slowly, so on a large system the
         later ones share their slopes, in runs that double in length."""
-        step, contents = self.step_for(system), system.start
+        step, contents, counts = self.step_for(system), system.start, self.counts_of(system)
         channels, bins = system.matrix.shape
         exact = max(int(_EXACT_FLOPS / (4 * channels * bins**2)), _FEWEST_EXACT)
         gain, done, total = np.zeros((bins, channels)), 0, iterations_of(estimate)
@@ -77,7 +81,7 @@ class Iteration(Solver):
                 tick()
                 if index == 2**doublings // 2:
                     by_contents, by_counts = step.slopes(contents)
-                contents = _flushed(step.advance(contents, system.corrected))
+                contents = _flushed(step.advance(contents, counts))
             for _ in range(doublings):
                 tick()
                 by_counts = by_counts + by_contents @ by_counts

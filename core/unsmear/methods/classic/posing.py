@@ -62,6 +62,7 @@ def textbook_system(problem: Problem, model: WholeModel, signal: Floats | None =
         shape=shape[problem.seen] / shape[problem.seen].sum(),
         is_fitted=False,
         usual_chi2=None,
+        expected=None,
         parts=model.parts,
         seen=problem.seen,
     )
@@ -111,6 +112,7 @@ def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool
         shape=shape[problem.seen] / (1 if fitted_start else shape[problem.seen].sum()),
         is_fitted=fitted_start,
         usual_chi2=max(freedom, noise.chi2(model.net - signal) + 1),
+        expected=observation.signal(posterior.spectrum(belief)),
         parts=model.parts,
         seen=problem.seen,
     )

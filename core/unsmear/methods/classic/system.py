@@ -42,6 +42,8 @@ class System:
     """Whether that shape is the posterior's estimate, which needs no scaling."""
     usual_chi2: float | None
     """Where the calibrated recipe stops; None in the textbook's arithmetic."""
+    expected: Floats | None
+    """The posterior's ``net``; None in the textbook's arithmetic."""
     parts: Parts
     seen: Mask
 
