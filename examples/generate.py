@@ -41,7 +41,7 @@ def survey(rng: np.random.Generator) -> dict[str, str]:
         ("Door", "Bunker", (20, 20, 60), 10),
         ("Maze", "Bunker", (12, 6, 2), 20),
         ("Roof", "Outside", (1, 2, 3), 30),
-        ("Office", "Annex", (0, 0, 0), 60),
+        ("Office", "Annex", (0, 0, 0), 90),
         ("Background", "", (0, 0, 0), 600),
     ]
     rows: list[list[object]] = [

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -57,7 +58,7 @@ def test_only_an_acceptable_fit_has_a_value_in_any_format(anywhere, tmp_path):
     dose = alone.integrals["h10"].value * 3600 / 1e6
     assert float(rows[0][DOSE]) == pytest.approx(dose, rel=0.01)
     assert [row["label: Sample ID"] for row in rows] == ["007", "008", "009", "010", "'+1"]
-    assert {row["label: site"] for row in rows} == {"B"}
+    assert {(row["label: site"], row["detector"]) for row in rows} == {("B", "gsf")}
     assert "line 3, column 3: '12O8' is not a number" in rows[1]["remark"]
     for row in rows[1:4]:
         figures = {name for name, cell in row.items() if cell and "µSv/h" in name}
@@ -180,3 +181,9 @@ def test_groups_and_cross_checks_that_were_asked_for_are_shown(here, tmp_path):
     assert part["headings"][0] == "Position, in “quick”"
     totals = [float(t["rows"][0][at].split()[0]) for t, at in ((part, 3), (whole, 2))]
     assert 0 < totals[0] < totals[1]
+
+
+def test_no_position_of_the_example_is_close_to_a_poor_fit(here):
+    table = Path(__file__).parents[2] / "examples" / "survey.csv"
+    rows = rows_in(here("survey", "-d", "gsf", table, "--format", "csv").stdout_bytes)
+    assert min(float(row["p_value"]) for row in rows) > 0.1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from unsmear.results.presentation.integrals import COVERAGE_FACTOR, is_undetermined, shown_unit
-from unsmear.results.presentation.survey import quantity_names, remark
+from unsmear.results.presentation.survey import detector_name, quantity_names, remark
 from unsmear.results.result import Integral, Result
 from unsmear.results.survey import SurveyResult
 
@@ -28,6 +28,7 @@ def summary_table(survey: SurveyResult, every_quantity: bool) -> tuple[list[str]
         if result:
             tail |= {"chi2": result.fit.chi2, "p_value": result.fit.p_value}
             tail |= {"ci_alpha": result.ci_alpha, "seed": str(result.provenance.seed)}
+        tail["detector"] = detector_name(survey)
         tails.append(tail | {"job_id": position.job_id, "remark": remark(position) or None})
     parts = heads, figures, labels, tails
     headings = list(dict.fromkeys(key for part in parts for row in part for key in row))

@@ -57,7 +57,6 @@ def remark(position: PositionResult) -> str:
 
 
 def filing(survey: SurveyResult, record: Record) -> list[tuple[str, str]]:
-    detectors = (result.provenance.input_names.get("detector") for result in survey.results)
     facts = {
         "Survey": survey.name,
         "Project": record.project,
@@ -65,10 +64,18 @@ def filing(survey: SurveyResult, record: Record) -> list[tuple[str, str]]:
         "Measured": period(row for result in survey.results for row in result.readings or ()),
         "Submitted": utc_time(record.created_at),
         "Completed": utc_time(record.ended_at),
-        "Detector": next(detectors, None),
+        "Detector": detector_name(survey),
         "Background": _background(survey),
     }
     return [(title, text) for title, text in facts.items() if text]
+
+
+def detector_name(survey: SurveyResult) -> str | None:
+    """Or that of the simulation that stands for it."""
+    for result in survey.results[:1]:
+        names = result.provenance.input_names
+        return names.get("detector") or names.get("simulation")
+    return None
 
 
 def _background(survey: SurveyResult) -> str | None:
