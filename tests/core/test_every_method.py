@@ -162,3 +162,25 @@ def test_the_models_need_no_slow_library():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     slow = {"numba", "sklearn", "matplotlib", "scipy.special", "scipy.linalg", "scipy.sparse"}
     assert loaded & slow == set()
+
+
+@every_unfolding
+def test_a_bin_without_any_content_has_an_interval_of_exactly_zero(case):
+    result = result_of(case)
+    if result.ci_high is not None:
+        assert not ((result.ci_high > 0) & (result.ci_high < 1e-140)).any()
+
+
+@pytest.mark.parametrize("recipe", get_args(Recipe))
+@pytest.mark.parametrize("method", UNFOLDING_METHODS)
+def test_a_detectors_calibration_uncertainty_is_in_the_intervals_or_is_said_not_to_be(
+    method, recipe
+):
+    request = request_for((method, recipe, "spheres"))
+    request["detector"] = request["detector"].replace(calibration_uncertainty=0.3)
+    result = unsmear.run(request)
+    total = result.integrals["total"]
+    is_left_out = any("'calibration_uncertainty'" in note.message for note in result.assumptions)
+    assert is_left_out == ((method, recipe) == ("mlem-bs", "published"))
+    if total.standard_uncertainty is not None:
+        assert (total.standard_uncertainty < 0.2 * total.value) == is_left_out

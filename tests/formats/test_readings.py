@@ -240,3 +240,12 @@ def test_json_is_read_as_the_api_reads_it(upload, refusal):
         "measurement", {"a.json": '{\n"counts": [1'}
     )
     assert "nearest valid name is 'counts'" in refusal("measurement", {"a.json": '{"count": [1]}'})
+
+
+@pytest.mark.parametrize(
+    ("title", "is_noted"),
+    [("Time", True), ("Live time", True), ("Time (s)", False), ("live_time", False)],
+)
+def test_a_time_without_a_unit_is_said_to_be_seconds(upload, title, is_noted):
+    found = upload("measurement", f"sphere,counts,{title}\n{BODY}")
+    assert any("read as seconds" in note.message for note in found.notes or ()) == is_noted

@@ -159,3 +159,10 @@ def test_single_precision_moves_intervals_by_under_a_hundredth(monkeypatch, coun
     for name in ("ci_low", "ci_high"):
         moved = np.abs(getattr(single, name) - getattr(double, name))
         assert (moved < 0.01 * (double.ci_high - double.ci_low)).all()
+
+
+def test_the_responses_uncertainty_is_named_as_unused_unless_rates_have_no_other():
+    values = unsmear.sphere_set("gsf").response.sum(axis=1) * 100
+    for quantity, is_unused in (("counts", True), ("rates", False)):
+        result = published("gsf", {quantity: values.round()}, bootstrap_ci=True, n_bootstrap=50)
+        assert ("detector_errors_unused" in [note.code for note in result.assumptions]) == is_unused

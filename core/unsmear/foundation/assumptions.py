@@ -41,6 +41,7 @@ MEANINGS = {
         "tallies_not_read": "Other tallies in the file were not used.",
         "tally_as_fluence": "A tally that may be no fluence was read as one.",
         "tally_errors_unused": "A tally's errors are not all numbers, and were left out.",
+        "time_in_seconds": "A column of times states no unit, and was read as seconds.",
         "time_in_title": "A time or a monitor was read from a line around the table.",
         "time_is_live": "Times that are not called live or real were read as live times.",
         "title_not_read": "A title or a remark seems to state an amount, but was not used.",
@@ -99,6 +100,7 @@ MEANINGS = {
     "Unfolding": {
         "beyond_table": "A table of coefficients was held at its last value beyond its ends.",
         "default_axis_uncertainty": "A light scale's gain or resolution was given an uncertainty.",
+        "detector_errors_unused": "The published recipe left out errors that the detector states.",
         "few_high_energy_neutrons": "No channel sees high energies, so the doses end at 20 MeV.",
         "few_replicates": "There are too few replicates for the level, so intervals are narrow.",
         "fitted_reference": "The entropy pulls towards a smooth shape fitted to the data.",

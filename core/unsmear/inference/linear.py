@@ -31,6 +31,11 @@ def root_of(covariance: Floats) -> Floats:
     return cast(Floats, np.triu(upper)[: max(rank, 1), np.argsort(order)] * scales)
 
 
+def compacted(factor: Floats) -> Floats:
+    """A factor of the same covariance, with no more rows than columns."""
+    return np.asarray(np.linalg.qr(factor, mode="r"))
+
+
 def nearest_above(mean: Floats, factor: Floats, floor: Floats) -> Floats:
     """The likeliest point that is nowhere below ``floor``, for the covariance FᵀF.
 

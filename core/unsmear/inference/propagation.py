@@ -13,7 +13,7 @@ from unsmear.inference.belief import Belief
 from unsmear.inference.bounds import integral_bounds
 from unsmear.inference.budget import budgets, explained_variances
 from unsmear.inference.intervals import spread_of_posterior
-from unsmear.inference.linear import root_of
+from unsmear.inference.linear import compacted, root_of
 from unsmear.inference.shifts import shifts_by_source
 from unsmear.inference.spread import Spread
 from unsmear.likelihood.model import LEAST_VARIANCE, ForwardModel
@@ -38,7 +38,7 @@ def propagated_spread(
     gradients, scale = integrands.gradients(spectrum), model.scale_uncertainty
     rows = np.vstack([noise_as_measured(model, spectrum).root(gain), scale * spectrum])
     overlap = _shared_simulated_events(model, contents, gain)
-    factor = _compact(rows) if overlap is None else root_of(rows.T @ rows - overlap)
+    factor = compacted(rows) if overlap is None else root_of(rows.T @ rows - overlap)
     values = np.append(spectrum, integrands.values(spectrum))
     deviation = np.linalg.norm(_with_sums(factor, gradients), axis=0)
     reach = -ndtri(problem.request.options.ci_alpha / 2) * deviation
@@ -107,7 +107,7 @@ def holding_spread(
         high=np.maximum(high, values),
         mean=centre,
         deviation=np.sqrt(found.deviation**2 + added**2 + bias**2),
-        factor=_compact(np.vstack([found.factor, scatter, bias[:size]])),
+        factor=compacted(np.vstack([found.factor, scatter, bias[:size]])),
         budgets=[
             _extended(*each)
             for each in zip(
@@ -164,7 +164,3 @@ def _extended(
 
 def _with_sums(changes: Floats, gradients: Floats) -> Floats:
     return np.concatenate([changes, changes @ gradients.T], axis=-1)
-
-
-def _compact(factor: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(factor, mode="r"))

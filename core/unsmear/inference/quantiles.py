@@ -20,6 +20,7 @@ def central_interval(
 ) -> tuple[Floats, Floats]:
     """``means`` and ``deviations`` have a row for each component and a column for each quantity."""
     means, deviations = np.ascontiguousarray(means.T), np.ascontiguousarray(deviations.T)
+    is_zero = ~(means.any(axis=1) | deviations.any(axis=1))
     deviations = np.maximum(deviations, 1e-15 * np.abs(means) + 1e-150)
     skews = positive[:, None] * deviations / (2 * np.sqrt(means**2 + deviations**2))
     ends = []
@@ -27,7 +28,8 @@ def central_interval(
         score = np.maximum(ndtri(level), -1 / np.maximum(skews, 1e-9))
         each = means + deviations * score * (1 + skews * score / 2)
         ends.append(_solve(weights, means, 1 / deviations, skews, each.min(1), each.max(1), level))
-    return np.where(positive, np.maximum(ends[0], 0), ends[0]), ends[1]
+    low, high = np.where(is_zero, 0.0, ends)
+    return np.where(positive, np.maximum(low, 0), low), high
 
 
 @njit(inline="always", fastmath=True, error_model="numpy")

@@ -87,7 +87,8 @@ class Detector(Input):
     calibration_factor: Positive = 1.0
     """A scale on the response, common to all channels."""
     calibration_uncertainty: Relative = 0.0
-    """The relative error of that scale. No fit can detect it, so it goes into the intervals."""
+    """The relative error of that scale. No fit can detect it, so it goes into the intervals.
+    Only the published recipe of `mlem-bs` leaves it out, and says so."""
     gain_uncertainty: Relative | None = None
     """Relative, of the measured axis's scale. If absent, 1% for an axis in light units."""
     resolution_uncertainty: Relative | None = None

@@ -22,6 +22,8 @@ class Conventions:
     """Whether the model leaves out the lowest channels if they lie behind a threshold."""
     takes_every_error: bool = True
     """Whether variations and the errors of monitors, corrections and backgrounds are used."""
+    unused_detector_errors: tuple[str, ...] = ()
+    """The uncertainties of a detector that stay out of the intervals."""
     rescales_covariance: bool = True
     """Whether correlated errors that were worked out as shares of the values follow the fit."""
 
@@ -32,8 +34,13 @@ AS_PUBLISHED = Conventions(
     identification="impulses",
     uses_prior=False,
     takes_every_error=False,
+    unused_detector_errors=("gain_uncertainty", "resolution_uncertainty"),
     rescales_covariance=False,
 )
 AS_TEXTBOOKS = replace(
-    AS_PUBLISHED, identification="migration", finds_threshold=False, takes_every_error=True
+    AS_PUBLISHED,
+    identification="migration",
+    finds_threshold=False,
+    takes_every_error=True,
+    unused_detector_errors=(),
 )

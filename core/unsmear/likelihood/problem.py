@@ -96,6 +96,7 @@ def pose(request: UnfoldingRequest, conventions: Conventions) -> Problem:
     if not conventions.takes_every_error and any(detector.variations for detector in detectors):
         message = "The published recipe has no place for 'variations', so they were not used."
         assumptions.append(Assumption(code="field_not_used", message=message))
+    assumptions += _unused_errors(detectors, options, conventions, assumptions)
     assumptions += _why_no_dose(detectors[0]) + _overridden_calibration(detectors, options)
     unit = _spectrum_unit(detectors, per)
     sight = sight_of(observation.response, bins.neutron_edges)
@@ -219,6 +220,31 @@ def _why_no_dose(detector: Detector) -> list[Assumption]:
         return []
     message = f"There is no dose: for that, the detector needs {' and '.join(lacking)}."
     return [Assumption(code="no_dose", message=message)]
+
+
+def _unused_errors(
+    detectors: Sequence[Detector],
+    options: UnfoldingOptions,
+    conventions: Conventions,
+    noted: list[Assumption],
+) -> list[Assumption]:
+    serves_for_rates = any(note.code == "rates_without_uncertainties" for note in noted)
+
+    def is_stated(name: str) -> bool:
+        if name == "response_uncertainty" and serves_for_rates:
+            return False
+        given = getattr(options, name)
+        values = [getattr(each, name) for each in detectors] if given is None else [given]
+        return any(np.any([*v.values()] if isinstance(v, dict) else v) for v in values)
+
+    stated = [f"'{name}'" for name in conventions.unused_detector_errors if is_stated(name)]
+    if not (stated and options.bootstrap_ci):
+        return []
+    message = (
+        f"The published recipe leaves the detector's {listing(stated)} out of its intervals and "
+        "uncertainties, so they are too small. The calibrated recipe takes every stated error."
+    )
+    return [Assumption(code="detector_errors_unused", message=message)]
 
 
 def _overridden_calibration(

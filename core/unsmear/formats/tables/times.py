@@ -78,6 +78,7 @@ def exposure_of(
         if stated is not None and not np.allclose(stated, plain):
             raise table.ask("states another time than the column of times", column)
     dead = None if is_per_count(run.get("dead_time")) else run.get("dead_time")
+    unused: list[Column] = []
     if live is not None:
         unused = [column for column in (run.get("time"), dead) if column]
         table.leave_out(unused, "beside the live time", notes)
@@ -88,11 +89,23 @@ def exposure_of(
     elif (live := real if plain is None else plain) is not None:
         name = table.file.base_name
         notes.assume("time_is_live", f"The times in {name} were read as live times.")
+    for column in (run[role] for role in TIMES if role in run and run[role] not in unused):
+        _note_seconds(table, column, notes)
     monitor = table.numbers(run["monitor"], signed=False) if "monitor" in run else None
     are_times_single = not any(c.place for role, c in run.items() if role in TIMES or c is dead)
     times = [float(x[0]) if are_times_single and x is not None else x for x in (live, real)]
     is_single = monitor is not None and not run["monitor"].place
     return [*times, float(run["monitor"].values[0]) if is_single else monitor]
+
+
+def _note_seconds(table: InputTable, column: Column, notes: Notes) -> None:
+    """Times in minutes would make every rate sixty times too high. A heading that is the name of
+    a field has that field's unit, and a line around the table has a note of its own."""
+    title = column.heading
+    has_unit = title.seconds or column.cells or title.has("hms")
+    if column.place and not has_unit and not column.text.endswith(("live_time", "real_time")):
+        where = f"{shown(column.text)} in {table.file.base_name}"
+        notes.assume("time_in_seconds", f"The column {where} has no unit, and was read as seconds.")
 
 
 def _seconds(table: InputTable, column: Column) -> Floats:

@@ -1,6 +1,7 @@
 """MLEM-BS exactly as Mazankova et al. describe it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,12 +21,22 @@ from unsmear.methods.task import Progress, random_stream
 from unsmear.results.assembly import assemble
 from unsmear.results.checks import Smearing
 
+# The paper's replicates draw new counts, and nothing else.
+_COUNTING_ONLY = replace(
+    AS_PUBLISHED,
+    unused_detector_errors=(
+        "calibration_uncertainty",
+        "response_uncertainty",
+        *AS_PUBLISHED.unused_detector_errors,
+    ),
+)
+
 
 class PublishedTask(MlemTask[Scan, Floats]):
     """A chunk has a replicate's coefficients in each row."""
 
     def __init__(self, request: MlemRequest) -> None:
-        super().__init__(pose(request, AS_PUBLISHED))
+        super().__init__(pose(request, _COUNTING_ONLY))
         self._model = forward_model(self.problem, self.problem.seen) if self.n_chunks else None
         self._folded: tuple[Basis, Floats] | None = None
 
