@@ -6,6 +6,7 @@ from unsmear.foundation.arrays import Floats
 from unsmear.inference.belief import Moments
 from unsmear.inference.bounds import integral_bounds
 from unsmear.inference.budget import budgets
+from unsmear.inference.linear import compacted
 from unsmear.inference.quantiles import central_interval
 from unsmear.inference.spread import Spread
 from unsmear.likelihood.model import ForwardModel
@@ -50,7 +51,7 @@ def spread_of_posterior(
 
     bias = centre - model.parts.collect(contents)
     factor = np.vstack([*rows, scale * mean[:size], bias])
-    factor = _compact(factor) if len(factor) > 1.2 * size + 2 else factor
+    factor = compacted(factor) if len(factor) > 1.2 * size + 2 else factor
     fitted = (moments.weights @ (moments.variances + (moments.means - mean) ** 2))[size:]
     common = (scale * mean * is_sum)[size:] ** 2
     of_sums = fitted + common + scatter[size:] + (integrands.gradients(spectrum) @ bias) ** 2
@@ -81,14 +82,10 @@ def spread_of_replicates(
         high,
         np.append(mean, sums.mean(axis=0)),
         np.append(np.sqrt(np.einsum("ij,ij->j", factor, factor)), sums.std(axis=0, ddof=1)),
-        _compact(factor) if count > 2 * size else factor,
+        compacted(factor) if count > 2 * size else factor,
         integral_bounds(problem, model, model.parts.spread(spectrum[model.parts.bins] + 1e-100)),
         n_replicates=count,
     )
-
-
-def _compact(factor: Floats) -> Floats:
-    return np.asarray(np.linalg.qr(factor, mode="r"))
 
 
 def percentiles(replicates: Floats, alpha: float) -> tuple[Floats, Floats]:
