@@ -60,6 +60,7 @@ class _Planner:
             request = request.replace(labels=request.labels | measurement.labels)
         binning = 0.0 if self._quick else _check_binning(request)
         planned = binning <= min(_CHEAP_BINNING_SECONDS, self._binning_allowance)
+        given = request
         if planned:
             self._binning_allowance -= binning
             task = plan(request)
@@ -73,7 +74,7 @@ class _Planner:
             method=request.method,
             labels=request.labels,
             measurement_name=measurement and measurement.name,
-            request=self._helper.inputs.pack_request(request),
+            request=self._helper.inputs.pack_request(request, given),
             seconds=seconds,
             lane=lane,
             planned=planned,

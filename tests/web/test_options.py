@@ -137,4 +137,8 @@ def test_each_option_arrives_as_it_was_entered_and_again_when_the_job_is_repeate
         meant = {name: value for name, (_, value) in options.items()}
         assert {name: request["options"][name] for name in options} == meant
         follow(page, "Edit and run again")
+        page.get_by_text("This is a copy of").wait_for()
+        for name in {"n_basis", "spline_order", "identification"} - set(options):
+            filled = page.locator(f'[data-place="options.{name}"]')
+            assert not any(control.input_value() for control in filled.all())
         assert sent(page, project, button) == request

@@ -66,7 +66,8 @@ class InputCache:
         self._keep(loaded, len(packed))
         return loaded
 
-    def pack_request(self, request: BaseRequest) -> PackedRequest:
+    def pack_request(self, request: BaseRequest, given: BaseRequest | None = None) -> PackedRequest:
+        """``given`` is what a planned request was made from."""
         apart: dict[str, Input] = {}
 
         def refer(_: InputKind, value: str | Input) -> str | Input:
@@ -82,7 +83,8 @@ class InputCache:
             apart[value.digest] = value
             return _REFERENCE + value.digest
 
-        return PackedRequest(request.swap_inputs(refer).to_bytes(), apart)
+        content = records.pack_request(request.swap_inputs(refer), given or request)
+        return PackedRequest(content, apart)
 
     def open_request(self, project: str, content: bytes) -> BaseRequest:
         def look_up(kind: InputKind, value: str | Input) -> str | Input:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from unsmear.foundation.models import Input
-from unsmear.foundation.packing import unpack
+from unsmear.foundation.packing import pack, unpack
 from unsmear.inputs.request import INPUT_MODELS, BaseRequest, InputKind
 from unsmear.methods.registry import METHODS
 from unsmear.results.result import JobResult
@@ -21,14 +21,28 @@ from unsmear_worker import result_format
 M = TypeVar("M", bound=BaseModel)
 _Form = tuple[type[Any], tuple[Any, ...]]
 """A class that a field may have, and the types of its items."""
+_LEFT_OPEN = "left_open"
 
 
 def open_input(kind: InputKind, packed: bytes) -> Input:
     return _model(INPUT_MODELS[kind], unpack(packed))
 
 
+def pack_request(planned: BaseRequest, given: BaseRequest) -> bytes:
+    """With the names of the options that the caller left open, and planning has settled."""
+    before, after = (dict(vars(request)["options"]) for request in (given, planned))
+    names = [name for name in before if before[name] is None and after.get(name) is not None]
+    return pack(planned.model_dump() | {_LEFT_OPEN: names})
+
+
+def options_left_open(packed: bytes) -> list[str]:
+    """Release 0.1.0 did not record them."""
+    return list(unpack(packed).get(_LEFT_OPEN, ()))
+
+
 def open_request(packed: bytes) -> BaseRequest:
     tree = unpack(packed)
+    tree.pop(_LEFT_OPEN, None)
     return _model(METHODS[tree["method"]].request, tree)
 
 

@@ -14,7 +14,7 @@ from unsmear.foundation.packing import pack
 from unsmear.methods.registry import plan
 from unsmear.methods.task import AnyTask
 from unsmear.results.result import DetectorResult, JobResult
-from unsmear_worker import result_format, scheduling
+from unsmear_worker import records, result_format, scheduling
 from unsmear_worker.broker import Waker
 from unsmear_worker.claims import Claim, ClaimLostError, Success
 from unsmear_worker.database import OUTAGE_RETRIES, Database
@@ -135,7 +135,7 @@ class Runner:
     def _adopt_plan(self, run: RunningStep, planned: _Planned) -> None:
         task = planned.task
         scheduling.refuse_if_too_long(task.seconds, run.claim.database.settings)
-        request = self._inputs.pack_request(task.request)
+        request = self._inputs.pack_request(task.request, records.open_request(run.claim.request))
         run.despite_outage(run.claim.store_plan, request, float(task.seconds))
         run.despite_outage(run.move_to, scheduling.first_lane(task), self._waker)
         self._start(run, planned)

@@ -20,6 +20,7 @@ from unsmear_service.routes import common
 from unsmear_service.routes.access import Submitter
 from unsmear_service.routes.common import Id
 from unsmear_service.views import JobSummary
+from unsmear_worker import records
 from unsmear_worker.database import Database
 from unsmear_worker.errors import NotFoundError
 from unsmear_worker.input_store import InputCache
@@ -82,9 +83,11 @@ def _batch_draft(database: Database, project: str, batch_id: str) -> Iterator[by
 
 
 def _request(database: Database, project: str, job_id: str) -> BaseRequest:
+    """What planning chose for these inputs is open again, since it may not suit edited ones."""
     query = select(requests.c.content).where(requests.c.job_id == job_id)
-    content = database.find(query, "the job has just been deleted")["content"]
-    return InputCache(database).open_request(project, bytes(content))
+    content = bytes(database.find(query, "the job has just been deleted")["content"])
+    request = InputCache(database).open_request(project, content)
+    return request.with_options(**dict.fromkeys(records.options_left_open(content)))
 
 
 def _draft(database: Database, project: str, request: BaseRequest) -> dict[str, Any]:
