@@ -11,6 +11,7 @@ from tests.web.steps import (
     PHONE,
     QUICK,
     barriers,
+    choose_detector,
     download,
     finished,
     fits,
@@ -140,6 +141,11 @@ def test_stored_inputs_are_told_apart_used_and_deleted(page, project):
     expect(summary(page)).to_contain_text("in 900 s")
     press(page, "Edit these readings")
     expect(page.get_by_label("Live time of all")).to_have_value("900")
+    too_few = project.post("/v1/measurements", json={"counts": [5, 6, 7]}).json()["id"]
+    choose_detector(page)
+    go(page, f"#/?measurement={too_few}")
+    expect(summary(page)).to_contain_text("3 channels")
+    expect(page.get_by_role("button", name="Edit these readings")).to_have_count(0)
 
 
 def test_the_laboratory_is_named_on_the_page_and_heads_the_report(page, project):

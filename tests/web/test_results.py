@@ -263,8 +263,10 @@ def test_cells_in_two_dimensions_are_mapped_and_a_large_request_is_piped(page, p
         options={"n_true_bins": 6, "n_bootstrap": 20, "regularization": 5},
     )
     result = job["result"]
+    page.set_viewport_size(PHONE)
     go(page, f"#/jobs/{job['id']}")
     cells = plot(page, "per volume")
+    assert len(ticks(cells, "x")) > 1
     expect(cells.locator("circle")).to_have_count(6)
     cells.locator("circle").last.hover()
     shown = float(cells.locator(".readout").inner_text().removeprefix("Cell 5: "))

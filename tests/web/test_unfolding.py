@@ -146,7 +146,15 @@ def test_typed_numbers_that_could_mean_two_things_are_asked_about_also_on_a_phon
     assert clipped(page.locator(".entry input, .scroll")) == 0
     assert fits(page)
     page.get_by_text("Corrections and details").click()
-    page.get_by_label("Dead time per count (µs)").fill("2,5")
+    page.get_by_text("More options").click()
+    for label, in_other_unit, meant in (
+        ("Dead time per count (µs)", "2,5e-6", "2,5 us"),
+        ("Calibration uncertainty (%)", "0,05", "0,5 %"),
+        ("Coverage of the intervals (%)", "5", "95"),
+    ):
+        page.get_by_label(label).fill(in_other_unit)
+        expect(summary(page)).to_contain_text(f"“{in_other_unit}” is unusually small")
+        page.get_by_label(label).fill(meant)
     page.get_by_label("Correction factor").fill("1,025 1 1 1 0.98")
     expect(summary(page)).to_contain_text("dead time 2.5 µs · correction factor 0.98 to 1.025")
     assert barriers(page) == []
@@ -157,6 +165,8 @@ def test_typed_numbers_that_could_mean_two_things_are_asked_about_also_on_a_phon
     assert measurement["background"]["live_time"] == dict.fromkeys(COUNTS, 86400) | {"3in": 1234567}
     assert measurement["dead_time"] == 2.5e-6
     assert measurement["corrections"] == dict.fromkeys(COUNTS, 1) | {"0in": 1.025, "12in": 0.98}
+    follow(page, "Edit and run again")
+    expect(summary(page)).to_contain_text("Calibration uncertainty: 0.5 %")
 
 
 def test_a_job_is_edited_after_a_reload_and_the_next_one_keeps_only_its_detector(page, project):
@@ -173,15 +183,35 @@ def test_a_job_is_edited_after_a_reload_and_the_next_one_keeps_only_its_detector
     follow(page, "New")
     expect(summary(page)).to_contain_text(re.compile(r"gsf.*factor: 1\.025.*Start spectrumNone"))
     expect(summary(page)).to_contain_text("Give a measurement")
-    expect(summary(page)).not_to_contain_text("kept from")
+    expect(summary(page)).not_to_contain_text("was given for")
     choose_detector(page, "ptb")
-    expect(summary(page)).to_contain_text("These settings were kept from gsf")
+    expect(summary(page)).to_contain_text("“Calibration factor” was given for gsf")
+    page.get_by_label("Calibration factor").fill("1,1")
+    expect(summary(page)).not_to_contain_text("was given for")
+    choose_detector(page, "lanl")
+    expect(summary(page)).to_contain_text("“Calibration factor” was given for ptb")
+    press(page, "Thermal, epithermal, fast")
+    open_way(page, "Detector", "Response file")
+    drop(page, "Detector", "own.csv", "energy (keV),a,b\n1,1,2\n10,2,2\n100,3,1\n")
+    expect(summary(page)).to_contain_text("“Energy groups” was given for MeV")
 
     page.goto(address)
     follow(page, "Edit and run again")
     page.get_by_text("This is a copy of").wait_for()
+    page.get_by_label("Live time of all").fill("60")
+    follow(page, "Stored")
+    follow(page, "Use ptb")
+    expect(summary(page)).to_contain_text(re.compile("ptb.*counts in 60 s"))
+    page.goto(address)
+    page.get_by_role("link", name="Edit and run again").wait_for()
+    page.go_back()
+    expect(summary(page)).to_contain_text("counts in 60 s")
+    page.go_forward()
+    follow(page, "Edit and run again")
+    expect(summary(page)).to_contain_text(re.compile("gsf.*counts in 600 s"))
     page.reload()
     expect(summary(page)).to_contain_text("60 bins · values per bin")
+    expect(summary(page)).to_contain_text("Every option at its default")
     page.get_by_label("Counts, 5in").fill("3780")
     second = sent(page, project)
     first["measurement"]["counts"]["5in"] = 3780
@@ -232,7 +262,7 @@ def test_a_refused_option_is_pointed_at_and_canceling_asks_first(page, project):
 
 
 def test_a_calibration_leads_to_its_detector_and_leaves_no_option_behind(page, project):
-    type_counts(page, {"3in": 4100, "5in": 16500, "8in": 21000, "12in": 11000})
+    type_counts(page, {"3in": 4100, "5in": 16500, "8in": 210000, "12in": 11000})
     page.get_by_role("radio", name="Calibration").click()
     page.get_by_label("Built-in or stored spectrum").select_option("Cf-252")
     page.get_by_label("Fluence rate at the detector").fill("100")
@@ -248,6 +278,10 @@ def test_a_calibration_leads_to_its_detector_and_leaves_no_option_behind(page, p
     follow(page, "Unfold with this detector")
     expect(page.get_by_label("Built in or stored")).to_have_value(stored)
     expect(summary(page)).to_contain_text("MLEM-BSEvery option at its default")
+    page.get_by_label("Calibration factor").fill("2")
+    expect(summary(page)).to_contain_text(re.compile("is doubtful.*8in.*calibrated already"))
+    follow(page, "Jobs")
+    expect(page.get_by_role("row").last).to_contain_text("Doubtful")
 
 
 def test_a_survey_is_read_unfolded_summed_up_and_run_again(page, project):
@@ -281,6 +315,7 @@ def test_a_survey_is_read_unfolded_summed_up_and_run_again(page, project):
     follow(page, "desk")
     follow(page, "Whole survey")
     expect(page.get_by_role("heading", name="hall.csv")).to_be_visible()
+    expect(page.locator(".origin")).to_contain_text("2 jobs · gsf")
 
 
 def test_a_new_option_of_the_schema_appears_with_each_methods_own_default(page, project):

@@ -110,7 +110,8 @@ def test_cells_from_a_german_spreadsheet_are_pasted_as_a_table_or_into_the_grid(
     copy(form.get_by_label("Counts, 2in"), [("1654",), ("2612",), ("",), ("3.809",)])
     copy(form.get_by_label("Live time (s), 2in"), [("600,5",), ("1.200,0",), ("",), ("9,00E+01",)])
     expect(summary(page)).to_contain_text("Counts, 6in: “3.809” could mean 3809 or 3.8090")
-    copy(form.get_by_label("Counts, 5in"), [("",), ("3809",)])
+    form.get_by_label("Counts, 8in").fill("3249")
+    copy(form.get_by_label("Counts, 5in"), [("",), ("3809",), ("",)])
     measurement = sent(page, project)["measurement"]
     assert measurement["counts"] == {"2in": 1654, "3in": 2612, "6in": 3809}
     assert measurement["live_time"] == {"2in": 600.5, "3in": 1200, "6in": 90}
@@ -215,8 +216,9 @@ def test_a_root_object_is_searched_for_and_a_threshold_picked_on_its_plot(page, 
     expect(form.locator(".answers label")).to_contain_text([f"{stem}_27 TH1D, 80 bins"])
     form.locator(".answers").get_by_role("radio").check()
 
-    drag(plot(page, "The measured spectrum"), 0.2, 0.2)
-    threshold = float(form.get_by_role("textbox", name="Pulse heights to use").first.input_value())
+    drag(plot(page, "The measured spectrum"), 0.25, 0.25)
+    lower = form.get_by_role("textbox", name="Pulse heights to use (MeVee) from")
+    threshold = float(lower.input_value())
     assert threshold in edges[5:20]
     expect(plot(page, "The measured spectrum")).to_contain_text("Not used")
     request = sent(page, project)
@@ -254,7 +256,7 @@ def test_variations_and_backgrounds_come_by_name_from_one_root_file(page, projec
     form.get_by_label("Live time (s)").wait_for()
     form.get_by_text("More about the files").click()
     form.get_by_label("Further backgrounds").fill("top=h_top, qcd=h_qcd")
-    form.get_by_label("background’s scale (%)").fill("top=0,5; qcd=free")
+    form.get_by_label("background’s scale (%)").fill("top=0,5 %; qcd=free")
     expect(summary(page)).to_contain_text("top = 0.5 %; qcd = free")
     request = sent(page, project)
     backgrounds = request["measurement"]["backgrounds"]

@@ -36,13 +36,13 @@ export const emptyDraft = () => ({
   pairs: null,
   /** What is typed for each option. */
   options: {},
-  /** The `options` and `start` of a calibration or of an unfolding, while the other is open. */
+  /** For each option that depends on the detector: its `text`, and the `basis` it was given for. */
+  givenFor: {},
+  /** What belongs to a calibration or to an unfolding, while the other is open. */
   setAside: {},
   labels: [["sample", ""]],
   /** The name of the job that it is a copy of. */
   origin: null,
-  /** The name of the detector that an earlier job's calibration and errors were given for. */
-  inheritedFrom: null,
 });
 
 const isOfDetector = (option) => WORDS[option]?.step === "detector";
@@ -52,19 +52,38 @@ export const GIVEN_SPECTRA = { calibration: "Spectrum of the field", fold: "Spec
 
 export const startTitle = ({ method }) => GIVEN_SPECTRA[method] ?? "Start spectrum";
 
-/** To be called once a draft has taken its options from another job. */
-function noteInheritance(draft) {
-  const detector = itemOf(draft.detector);
-  const isSet = ([name, entry]) => isOfDetector(name) && !isBlank(entry);
-  const hasInherited = detector && Object.entries(draft.options).some(isSet);
-  return { ...draft, inheritedFrom: hasInherited ? uploadName(detector) : null };
+/** The time at which a file was uploaded just now could be taken for the measurement's. */
+export function nameOf(source) {
+  const found = itemOf(source);
+  return found && uploadName(source.way === "stored" ? found : { ...found, created_at: null });
+}
+
+/** A calibration holds for one detector, and a range of energies in one unit. */
+const basisOf = (draft, { step, axis, unit }) =>
+  step === "detector" ? nameOf(draft.detector) : axis && unit;
+
+/** To be called after each change. */
+export function noteBases(draft) {
+  for (const field of optionFields(draft)) {
+    const text = JSON.stringify(draft.options[field.name]);
+    const { text: before, basis } = draft.givenFor[field.name] ?? {};
+    if (text !== before || !basis)
+      draft.givenFor[field.name] = { text, basis: basisOf(draft, field) };
+  }
+}
+
+/** The other detector or unit that an option was given for, if any. */
+export function formerBasis(draft, field) {
+  const { basis } = draft.givenFor[field.name] ?? {};
+  const now = basisOf(draft, field);
+  return now && basis !== now && basis;
 }
 
 /** The next job is likely to use the same instrument, but nothing else of this one. */
-export function nextDraft({ method, detector, options }) {
+export function nextDraft({ method, detector, options, givenFor }) {
   if (method === "calibration") return emptyDraft();
   const kept = Object.entries(options).filter(([name]) => isOfDetector(name));
-  return noteInheritance({ ...emptyDraft(), detector, options: Object.fromEntries(kept) });
+  return { ...emptyDraft(), detector, options: Object.fromEntries(kept), givenFor };
 }
 
 /** An object as the server understood it, with its `kind` and the `reference` to send for it. */
@@ -82,9 +101,9 @@ export async function fetchItem(kind, id) {
 /** A calibration's options have other meanings, so it shares none with an unfolding. */
 export function setTask(draft, task) {
   if ((task === "calibration") !== (draft.method === "calibration")) {
-    const { method, options, start } = { ...emptyDraft(), ...draft.setAside };
-    draft.setAside = { method: draft.method, options: draft.options, start: draft.start };
-    Object.assign(draft, { method: task === "calibration" ? task : method, options, start });
+    const own = ({ method, options, givenFor, start }) => ({ method, options, givenFor, start });
+    Object.assign(draft, own({ ...emptyDraft(), ...draft.setAside }), { setAside: own(draft) });
+    if (task === "calibration") draft.method = task;
   }
   if (task === "calibration" && draft.start.way === "none") draft.start.way = "stored";
   draft.isSurvey = task === "survey";
@@ -107,8 +126,8 @@ export function use(draft, chosen) {
     return choose(draft.measurement, chosen);
   }
   // The calibration of the detector before would be applied to this one.
-  for (const name of Object.keys(draft.options).filter(isOfDetector)) delete draft.options[name];
-  draft.inheritedFrom = null;
+  for (const { name, step } of optionFields(draft))
+    if (step === "detector") delete draft.options[name];
   choose(draft.detector, chosen);
 }
 
@@ -151,7 +170,7 @@ const measuredItem = (draft) => itemOf(draft.isSurvey ? draft.survey : draft.mea
 export function optionFields(draft) {
   const detector = draft.pairs ? draft.pairs[0].detector : itemOf(draft.detector);
   const measured = measuredItem(draft);
-  const { channel_unit: unit } = (measured?.channel_edges ? measured : detector) ?? {};
+  const unit = (measured?.channel_edges && measured.channel_unit) ?? detector?.channel_unit;
   const { initial_spectrum, weighting_curves, ...schemas } = methodOf(draft).options;
   const isSimulated =
     draft.pairs || detector?.kind === "simulation" || draft.detector.way === "events";
@@ -195,5 +214,5 @@ export async function draftFrom(path) {
   if (curves) choose(draft.curves, item("curves", { weighting_curves: curves }));
   draft.options = entriesFor(optionFields(draft), request.options);
   if (Object.keys(request.labels ?? {}).length) draft.labels = Object.entries(request.labels);
-  return noteInheritance(draft);
+  return draft;
 }

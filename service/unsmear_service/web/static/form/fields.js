@@ -70,11 +70,27 @@ export class Field {
   value(entry) {
     if (isBlank(entry)) return undefined;
     try {
-      const value = this.#parse(entry);
-      return this.scale ? eachNumber(value, (x) => brief(this.scale[0](x), 12)) : value;
+      return this.scale ? this.#scaled(entry.trim()) : this.#parse(entry);
     } catch (error) {
       throw new InputError(`${this.title}: ${error.message}.`, this.place);
     }
+  }
+
+  #scaled(typed) {
+    const bare = typed.replace(this.sign, "");
+    const value = this.#parse(bare);
+    if (bare === typed && this.#isUnusual(value)) {
+      throw new Error(
+        `“${typed}” is unusually small in ${this.unit}; if it is meant, type “${typed} ${this.unit}”`,
+      );
+    }
+    return eachNumber(value, (x) => brief(this.scale[0](x), 12));
+  }
+
+  #isUnusual(value) {
+    let most = 0;
+    eachNumber(value, (x) => (most = Math.max(most, x)));
+    return most > 0 && most < this.usualFrom;
   }
 
   #parse(entry) {
@@ -86,8 +102,7 @@ export class Field {
     return this.type === "numbers" ? this.#numbers(text) : text;
   }
 
-  #numbers(typed) {
-    const text = this.unit === "%" ? typed.replaceAll("%", "") : typed;
+  #numbers(text) {
     const marks = this.small ? [".", ","] : undefined;
     const single = (part) => (part.trim() === this.word ? this.word : parseNumber(part, marks));
     if (text === this.word) return text;
@@ -143,7 +158,8 @@ export class Field {
         ? [0, 1].map((end) => JSON.stringify(ends(end)))
         : value.map(text);
     }
-    return typeof value === "object" ? JSON.stringify(value) : String(text(value));
+    const typed = typeof value === "object" ? JSON.stringify(value) : String(text(value));
+    return this.#isUnusual(value) ? `${typed} ${this.unit}` : typed;
   }
 
   /** A value that is about to be sent, in words. */

@@ -10,6 +10,7 @@ import {
   emptyDraft,
   fetchItem,
   nextDraft,
+  noteBases,
   optionFields,
   readingsInUse,
   setTask,
@@ -35,20 +36,24 @@ const VERBS = { identification: "Make the detector", fold: "Compare" };
 // It is kept while other views are open, until it is sent.
 let draft;
 
-/** The address may name a `job` or `batch` to copy, or a stored input to use. */
+/** The address may name a `job` or `batch` to copy, or a stored input to use, perhaps to `unfold`. */
 export async function newJobView({ show, signal }, query) {
   await loadSchema();
   const copied = query.has("job")
     ? jobPath(query.get("job"))
     : query.has("batch") && batchPath(query.get("batch"));
-  if (copied && draft?.copied !== copied) draft = { ...(await draftFrom(copied)), copied };
-  if (!copied && draft?.copied) draft = null;
+  const kinds = Object.keys(names.plurals).filter((each) => query.has(each));
+  const address = location.hash;
+  // Back and Forward return to a copy as it was left. A link makes a true one.
+  const isReturn = history.state?.isSeen && draft?.address === address;
+  if (copied && !isReturn) draft = { ...(await draftFrom(copied)), address };
+  if (!copied && !kinds.length && draft?.address) draft = null;
+  if (query.has("unfold") && ["calibration", "identification"].includes(draft?.method))
+    draft = null;
   draft ??= emptyDraft();
-  for (const kind of Object.keys(names.plurals).filter((each) => query.has(each))) {
-    use(draft, await fetchItem(kind, query.get(kind)));
-  }
+  for (const kind of kinds) use(draft, await fetchItem(kind, query.get(kind)));
   signal.throwIfAborted();
-  if (!copied) history.replaceState(null, "", "#/");
+  history.replaceState({ isSeen: true }, "", draft.address ?? "#/");
   const heading = h("h1");
   following(heading, () => fill(heading, TASKS[taskOf(draft)].heading));
   show(
@@ -84,7 +89,7 @@ function form() {
     draft = emptyDraft();
     history.replaceState(null, "", "#/");
   });
-  return h(
+  const element = h(
     "form.stack",
     { onsubmit: action(messages, send), onkeydown: keepEnterInside, novalidate: true },
     draft.origin &&
@@ -113,6 +118,7 @@ function form() {
       ),
     ),
   );
+  return following(element, () => noteBases(draft));
 }
 
 const verb = () => VERBS[draft.method] ?? TASKS[taskOf(draft)].verb;
@@ -125,7 +131,7 @@ function keepEnterInside(event) {
 }
 
 function summary(messages) {
-  function part({ title, lines = [], warning, error, isMissing }) {
+  function part({ title, lines = [], warnings = [], error, isMissing }) {
     const [first, ...rest] = lines.filter(Boolean);
     return [
       h("dt", title),
@@ -133,7 +139,7 @@ function summary(messages) {
         "dd",
         error ? h(isMissing ? "p.muted" : "p.toned.bad", error.message) : h("p", first),
         rest.map((line) => h("p.hint", line)),
-        warning && h("p.toned.warn", warning),
+        warnings.map((warning) => warning && h("p.toned.warn", warning)),
       ),
     ];
   }

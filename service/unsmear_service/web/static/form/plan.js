@@ -4,7 +4,16 @@
 import { InputError } from "../dom.js";
 import { factsOf, isUntimed, uploadName } from "../summaries.js";
 import { methodName } from "../wording.js";
-import { GIVEN_SPECTRA, channelsOf, itemOf, optionFields, sourcesOf, startTitle } from "./draft.js";
+import {
+  GIVEN_SPECTRA,
+  channelsOf,
+  formerBasis,
+  itemOf,
+  nameOf,
+  optionFields,
+  sourcesOf,
+  startTitle,
+} from "./draft.js";
 import { Field, described, isBlank, settingsOf, valuesOf } from "./fields.js";
 import { labelsOf } from "./labels.js";
 import { typedMeasurement } from "./typed.js";
@@ -16,7 +25,7 @@ const UNTIMED = "No live time: doses are for the whole exposure, and not per hou
 class Missing extends InputError {}
 
 /**
- * Each of the `parts` has a `title` and either `lines`, with perhaps a `warning`, or an `error`.
+ * Each of the `parts` has a `title` and either `lines`, with perhaps `warnings`, or an `error`.
  * The `request` holds only if none has an error.
  */
 export function plan(draft) {
@@ -56,11 +65,9 @@ function chosen(source, absent) {
     }
   }
   if (!item) throw new Missing(absent, source.place);
-  // The time at which a file was uploaded just now could be taken for the measurement's.
-  const name = uploadName(reading ? { ...item, created_at: null } : item);
   return {
     item,
-    lines: [name, factsOf(item.kind, item), ...(reading?.describe() ?? [])],
+    lines: [nameOf(source), factsOf(item.kind, item), ...(reading?.describe() ?? [])],
   };
 }
 
@@ -69,19 +76,26 @@ function takeOptions(draft, request, ofDetector) {
   const fields = optionFields(draft).filter(({ step }) => (step === "detector") === ofDetector);
   const settings = settingsOf(fields, draft.options);
   Object.assign(request.options, valuesOf(settings));
-  return described(settings);
+  const doubt = ([field]) => {
+    const former = formerBasis(draft, field);
+    return former ? `“${field.title}” was given for ${former}. Does it still hold?` : [];
+  };
+  return { settings: described(settings), warnings: settings.flatMap(doubt) };
 }
 
 function detector(draft, request) {
   const { item, lines } = chosen(draft.detector, "Choose or upload a detector.");
   request[item.kind] = item.reference;
-  const settings = takeOptions(draft, request, true);
-  const { inheritedFrom: former } = draft;
-  const isForeign = settings.length > 0 && former && former !== uploadName(item);
+  const { settings, warnings } = takeOptions(draft, request, true);
+  const doubts = (item.notes ?? []).filter(({ code }) => code === "calibration_doubtful");
+  const isCalibratedTwice = item.calibration && "calibration_factor" in request.options;
   return {
     lines: [...lines, ...settings],
-    warning:
-      isForeign && `These settings were kept from ${former}. Do they hold for this detector?`,
+    warnings: [
+      ...doubts.map(({ message }) => `Its calibration is doubtful. ${message}`),
+      isCalibratedTwice && "It is calibrated already, and your factor applies on top of that.",
+      ...warnings,
+    ],
   };
 }
 
@@ -89,7 +103,7 @@ function measurement(draft, request) {
   if (draft.measurement.way !== "type") {
     const { item, lines } = chosen(draft.measurement, "Give a measurement.");
     request.measurement = item.reference;
-    return { lines, warning: isUntimed(item) && UNTIMED };
+    return { lines, warnings: [isUntimed(item) && UNTIMED] };
   }
   const { typed } = draft.measurement;
   if (Object.values(typed.cells[typed.quantity]).every(isBlank)) {
@@ -101,7 +115,7 @@ function measurement(draft, request) {
   const { measurement: given, settings } = typedMeasurement(typed, channelsOf(draft));
   request.measurement = given;
   const lines = ["Typed readings", factsOf("measurement", given), ...described(settings)];
-  return { lines, warning: isUntimed(given) && UNTIMED };
+  return { lines, warnings: [isUntimed(given) && UNTIMED] };
 }
 
 function survey(draft, request) {
@@ -113,7 +127,7 @@ function survey(draft, request) {
     unread > 0 && `${unread} of the positions cannot be read, and will be listed as such.`,
     read.some(isUntimed) && UNTIMED,
   ];
-  return { lines, warning: warnings.filter(Boolean).join(" ") };
+  return { lines, warnings };
 }
 
 function pairs(draft, request) {
@@ -122,7 +136,7 @@ function pairs(draft, request) {
     measurement: measurement.reference,
   }));
   const line = (pair) => Object.values(pair).map(uploadName).join(" with ");
-  return { lines: [...draft.pairs.map(line), ...takeOptions(draft, request, true)] };
+  return { lines: [...draft.pairs.map(line), ...takeOptions(draft, request, true).settings] };
 }
 
 function startSpectrum(draft, request) {
@@ -140,7 +154,7 @@ function curves(draft, request) {
 
 function options(draft, request) {
   const fields = optionFields(draft);
-  const settings = takeOptions(draft, request, false);
+  const { settings, warnings } = takeOptions(draft, request, false);
   const unused = Object.keys(draft.options)
     .filter((name) => !isBlank(draft.options[name]) && !fields.some((field) => field.name === name))
     .map((name) => new Field("options", name, {}).title);
@@ -149,7 +163,10 @@ function options(draft, request) {
       methodName(draft.method),
       ...(settings.length ? settings : ["Every option at its default"]),
     ],
-    warning: unused.length > 0 && `Not used by this method or detector: ${unused.join(", ")}.`,
+    warnings: [
+      ...warnings,
+      unused.length > 0 && `Not used by this method or detector: ${unused.join(", ")}.`,
+    ],
   };
 }
 

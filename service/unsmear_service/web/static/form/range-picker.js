@@ -1,7 +1,7 @@
 // A range of a measured spectrum, which can be typed or picked on its plot.
 
 import { h } from "../dom.js";
-import { asTyped, largest, smallest } from "../numbers.js";
+import { asTyped, brief, largest, smallest } from "../numbers.js";
 import { chartPlot } from "../plots/chart.js";
 import { control } from "./controls.js";
 import { changed, following } from "./live.js";
@@ -27,7 +27,11 @@ export function rangePicker(field, entries, spectrum, onpick = changed) {
   }
 
   function pick(low, high) {
-    const nearest = (x) => edges.reduce((a, b) => (Math.abs(b - x) < Math.abs(a - x) ? b : a));
+    const nearest = (x) =>
+      brief(
+        edges.reduce((a, b) => (Math.abs(b - x) < Math.abs(a - x) ? b : a)),
+        12,
+      );
     entries[field.name][0] = asTyped(nearest(low) + half);
     if (high !== undefined) entries[field.name][1] = asTyped(nearest(high) - half);
     else if (field.closed) entries[field.name][1] ||= asTyped(end - half);

@@ -94,6 +94,7 @@ export function pasteView(reading, example) {
   let isReplaced = false;
   const area = h("textarea", {
     rows: 7,
+    wrap: "off",
     spellcheck: "false",
     placeholder: example,
     "data-place": reading.place,

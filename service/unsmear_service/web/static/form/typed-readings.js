@@ -3,6 +3,7 @@
 import { checkbox, h, labelled, options, table, textInput } from "../dom.js";
 import { FEW_CHANNELS } from "../summaries.js";
 import { folded } from "./controls.js";
+import { isBlank } from "./fields.js";
 import { bound, changed, changing, following, live } from "./live.js";
 import { TITLES, cellPlace, furtherFields, inEffect, rowsOf, runsOf } from "./typed.js";
 
@@ -73,13 +74,15 @@ function grid(typed, columns, rows, caption, ontable) {
   /** A block of numbers fills the grid from the cell on, as in a spreadsheet. */
   function onpaste(event) {
     const text = event.clipboardData.getData("text");
+    // Empty cells at the end count too: they clear what was typed there before.
     const block = text
-      .replace(/[\r\n]+$/, "")
+      .replace(/\r?\n$/, "")
       .split(/\r?\n/)
       .map((line) => line.split("\t"));
     if (!event.target.matches("input") || block.flat().length === 1) return;
     event.preventDefault();
     const [top, left] = placeOf(event.target);
+    while (top + block.length > rows.length && isBlank(block.at(-1))) block.pop();
     const fits = (cells, row) =>
       inputs[top + row]?.[left + cells.length - 1] && cells.every((c) => NUMERIC.test(c));
     if (!block.every(fits)) return ontable(text);

@@ -127,7 +127,8 @@ export function readingsOf(stored, channels) {
     Object.entries(unfit).some(isSaid) || (counts && quantity !== "counts");
   if (!quantity || hasUnfitBackground || UNTYPED.some((key) => stored[key] != null)) return null;
   const keys = Array.isArray(stored[quantity]) ? channels : Object.keys(stored[quantity]);
-  if (!keys.length || keys.length > FEW_CHANNELS) return null;
+  const fits = keys.length === Object.keys(stored[quantity]).length;
+  if (!fits || !keys.length || keys.length > FEW_CHANNELS) return null;
   const typed = { ...noReadings(), quantity, hasBackground: counts != null };
   const columns = { ...stored, background: counts, background_time: seconds };
   for (const column of runsOf(typed)

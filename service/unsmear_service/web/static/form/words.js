@@ -5,9 +5,15 @@
 // thousands, so its "1.025" needs no question. `step` is the part of the form that has the option,
 // and a `common` one is in view there. A `word` may stand in place of a number, and a `closed` range
 // needs both ends. A key may begin with the one method that it holds for. The form has the fields
-// in this order.
+// in this order. A value below `usualFrom` may be in the API's unit, and needs its own unit's `sign`.
 
-const PERCENT = { unit: "%", small: true, scale: [(x) => x / 100, (x) => x * 100] };
+const PERCENT = {
+  unit: "%",
+  sign: /%/g,
+  usualFrom: 1,
+  small: true,
+  scale: [(x) => x / 100, (x) => x * 100],
+};
 const SECONDS = { unit: "s" };
 const EACH = "One number, or one for each channel in their order.";
 const OWN = "Empty keeps the detector’s own.";
@@ -112,6 +118,7 @@ export const WORDS = {
     title: "Coverage of the intervals",
     hint: "How often an interval should hold the true value.",
     ...PERCENT,
+    usualFrom: 50,
     scale: [(x) => (100 - x) / 100, (x) => 100 - 100 * x],
   },
   random_state: { title: "Random seed", hint: "If empty, it follows from the inputs." },
@@ -163,6 +170,8 @@ export const WORDS = {
     title: "Dead time per count",
     hint: `Non-paralysable. ${EACH}`,
     unit: "µs",
+    sign: /[µμu]s\b/g,
+    usualFrom: 0.01,
     scale: [(x) => x / 1e6, (x) => x * 1e6],
   },
   corrections: {

@@ -29,7 +29,7 @@ export async function batchView(context, id) {
   const summary = await call(`${path}/summary?format=json`, { signal });
   const view = presentationView(summary);
   view.at(-1).firstChild.after(members(batch));
-  showWith(batch, view);
+  showWith({ ...batch, detector: new Map(summary.filing).get("Detector") }, view);
 }
 
 function heading(batch, { mayWrite }) {
@@ -39,9 +39,10 @@ function heading(batch, { mayWrite }) {
   const formats = isEnded
     ? choices("/v1/batches/{id}/summary", "format").filter((name) => name !== "json")
     : [];
+  const facts = [counted(batch.items.length, "job"), batch.detector, moment(batch.created_at)];
   return resultHeading({
     name: batchName(batch),
-    origin: h("p.hint", `${counted(batch.items.length, "job")} · ${moment(batch.created_at)}`),
+    origin: h("p.hint", facts.filter(Boolean).join(" · ")),
     files: downloads(`${path}/summary`, "survey", formats, messages),
     offers: mayWrite && [
       link("Edit and run again", `#/?batch=${batch.id}`),

@@ -4,7 +4,7 @@ import { call, jobPath } from "../api.js";
 import { repeatCommand, showCommand } from "../curl.js";
 import { action, button, h, link, notice } from "../dom.js";
 import { moment } from "../numbers.js";
-import { hasEnded, methodName, titled } from "../wording.js";
+import { hasEnded, methodName, sentence, titled } from "../wording.js";
 import { deleteButton, downloads, labelChips, resultHeading, whenEnded } from "./parts.js";
 import { presentationView } from "./result.js";
 
@@ -25,7 +25,7 @@ export async function jobView(context, id) {
 
 function failure({ status, error }) {
   if (status === "canceled") return notice("warn", "This job was canceled.");
-  return notice("bad", h("strong", `${error.title}.`), " ", error.detail);
+  return notice("bad", h("strong", `${error.title}.`), " ", sentence(error.detail));
 }
 
 function heading(job, { mayWrite }) {
@@ -45,7 +45,7 @@ function heading(job, { mayWrite }) {
     offers: [
       mayWrite &&
         job.detector_id &&
-        link("Unfold with this detector", `#/?detector=${job.detector_id}`),
+        link("Unfold with this detector", `#/?unfold&detector=${job.detector_id}`),
       mayWrite && link("Edit and run again", `#/?job=${job.id}`),
       job.batch_id && link("Whole survey", `#/batches/${job.batch_id}`),
       job.presentation?.sections.spectrum && link("Overlay…", `#/jobs?overlay=${job.id}`),

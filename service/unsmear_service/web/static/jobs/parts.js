@@ -18,6 +18,7 @@ export function labelChips(labels) {
 }
 
 export function badge({ status, verdict, progress, detector_id: storedDetector }) {
+  if (storedDetector && verdict === "poor_fit") return h("span.badge.bad", "Doubtful");
   if (storedDetector) return h("span.badge.good", "Detector stored");
   if (verdict) return h(`span.badge.${VERDICTS[verdict].tone}`, VERDICTS[verdict].name);
   const share = status === "running" && progress && ` ${percent(progress.fraction)}`;

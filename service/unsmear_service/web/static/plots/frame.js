@@ -51,6 +51,7 @@ export function ticksOf({ spacing, labels }, scale, room) {
     return places.filter((at) => at % step === 0).map((value) => ({ value, text: text(value) }));
   }
   let values = scale.ticks(count);
+  if (values.length < 2) values = scale.ticks(2 * count); // One label alone gives no scale.
   if (spacing === "whole") values = values.filter(Number.isInteger);
   if (spacing === "log" && high / low > 200) {
     const powers = d3.range(Math.ceil(Math.log10(low)), Math.log10(high) + 1e-9);
