@@ -200,6 +200,7 @@ class _Fit:
         rows, responses = zip(
             undetected.roughness(model, sizes, contents[: model.parts.inside].mean()),
             undetected.bent_ends(model, self._contents(continuum)),
+            undetected.sharper_peaks(model, contents, self._contents(np.exp(self._mean))),
             undetected.lines(model, heights),
             strict=True,
         )

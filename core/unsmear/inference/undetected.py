@@ -15,6 +15,8 @@ from unsmear.priors.smooth import ROUGHNESS
 
 # With more bins, neighbours share their roughness, which keeps the covariance affordable.
 _MOST_ROUGH_MODES = 500
+# In bins, at its foot. The bins themselves show the shape of anything wider.
+_WIDEST_PEAK = 1.75
 
 Directions = tuple[Floats, Floats]
 """The rows, and the response to them in columns."""
@@ -39,6 +41,23 @@ def roughness(model: ForwardModel, sizes: Floats, typical: float) -> Directions:
 def bent_ends(model: ForwardModel, continuum: Floats) -> Directions:
     """A spectrum may rise from a threshold, or towards a pole, within half a bin of either end."""
     rows = continuum * np.exp(-2 * model.parts.distances_from_ends())
+    return rows, model.observation.response @ rows.T
+
+
+def sharper_peaks(model: ForwardModel, contents: Floats, base: Floats) -> Directions:
+    """A narrow peak that the ``base`` lacks may be a line, which the fit has spread over the
+    slices of two bins. Each row moves one such peak to its centre."""
+    parts, rows = model.parts, np.zeros((0, len(contents)))
+    if parts.slices > 1 and parts.places.shape[1] == 1:
+        contents, base = contents[: parts.inside], base[: parts.inside]
+        reach, places = int(_WIDEST_PEAK * parts.slices) + 1, np.arange(parts.inside)
+        floor = base * scipy.ndimage.grey_opening(contents / base, reach, mode="nearest")
+        excess = contents - (1 + ROUGHNESS) * floor
+        labels, count = scipy.ndimage.label(excess > 0)
+        peaks = excess * (labels == np.arange(1, count + 1)[:, None])
+        totals = peaks.sum(axis=1, keepdims=True)
+        sharp = totals * (1 - np.abs(places - peaks @ places[:, None] / totals)).clip(0)
+        rows = np.pad(sharp - peaks, [(0, 0), (0, len(parts.places) - parts.inside)])
     return rows, model.observation.response @ rows.T
 
 
