@@ -51,7 +51,7 @@ def sharper_peaks(model: ForwardModel, contents: Floats, base: Floats) -> Direct
     if parts.slices > 1 and parts.places.shape[1] == 1:
         contents, base = contents[: parts.inside], base[: parts.inside]
         reach, places = int(_WIDEST_PEAK * parts.slices) + 1, np.arange(parts.inside)
-        floor = base * scipy.ndimage.grey_opening(contents / base, reach, mode="nearest")
+        floor = base * scipy.ndimage.grey_opening(contents / base, (reach,), mode="nearest")
         excess = contents - (1 + ROUGHNESS) * floor
         labels, count = scipy.ndimage.label(excess > 0)
         peaks = excess * (labels == np.arange(1, count + 1)[:, None])
