@@ -111,3 +111,26 @@ def test_a_line_that_is_sharper_than_its_bin_is_no_threshold():
         counts = np.random.default_rng(0).poisson(4e4 * detector.response[:, place])
         result = unsmear.unfold(coarse, {"counts": counts})
         assert "threshold_found" not in [note.code for note in result.assumptions]
+
+
+def test_lines_anywhere_inside_their_bins_fit_and_keep_their_areas():
+    random, verdicts = np.random.default_rng(0), []
+    for _ in range(6):
+        truth, result = peaks.inside_bins(random, 0.9).run()
+        verdicts.append(result.verdict)
+        near = np.abs(np.arange(80) - truth.argmax()) <= 2
+        assert result.spectrum @ near == pytest.approx(truth @ near, rel=0.1)
+    assert verdicts.count("ok") >= 4
+
+
+def test_a_line_near_the_edge_of_its_bin_may_lie_whole_in_either_bin():
+    detector = blurring(100, 100, 0.01)
+    counts = np.random.default_rng(0).poisson(1e4 * detector["response"][:, 50:52].mean(axis=1))
+    result = unsmear.unfold(detector, {"counts": counts})
+    assert (result.ci_high[50:52] > 1e4).all()
+    assert result.integrals["total"].standard_uncertainty < 150
+
+
+def test_a_coverage_is_not_taken_for_its_complement():
+    with pytest.raises(unsmear.InputError, match="ci_alpha"):
+        unsmear.unfold("gsf", {"counts": sphere_case("gsf")[2]}, ci_alpha=0.95)

@@ -21,6 +21,7 @@ def families() -> Iterator[Family]:
         yield Family(f"Blurred over 2 to 8 of 600 bins: {name}", partial(_blurred, width), 20)
     yield Family("A line and a peak, blurred over 2 to 8 bins", partial(_blurred, None), 20)
     yield Family("Lines with no continuum, 100 bins", _bare_lines, 40)
+    yield Family("Lines anywhere inside bins of 1 to 1.5σ", inside_bins, 30)
     yield Family("Lines of a few counts", _faint_lines, 40)
     yield Family("One weak line on a background", _line_on_background, 100)
     yield Family("Three close peaks, 3,000 events", _close_peaks, 60)
@@ -68,6 +69,21 @@ def _blurred(width: float | None, random: Random, done: float) -> Trial:
 def _bare_lines(random: Random, done: float) -> Trial:
     peaks = sum(10 ** random.uniform(4, 5) * peak(100, at, 0) for at in _places(random, 100, 3))
     return _trial(random, blurring(100, 200, random.choice([0.5, 1, 2])), peaks, np.zeros(100))
+
+
+def inside_bins(random: Random, done: float) -> Trial:
+    """Folded on a grid that is eight times as fine."""
+    fine = blurring(640, 200, 8 / (1 + int(3 * done) / 4))
+    coarse = fine.response.reshape(200, 80, 8).mean(axis=2)
+    places = _places(random, 640, 3) + random.integers(8, size=3)
+    lines = sum(10 ** random.uniform(4.5, 6) * peak(640, at, 0) for at in places)
+    truth = lines + 300 * np.exp(-np.arange(640) / 200)
+    request = {
+        "detector": fine.replace(response=coarse, edges=fine.bin_edges[::8]),
+        "measurement": {"counts": random.poisson(fine.response @ truth)},
+    }
+    near = np.convolve(lines.reshape(80, 8).sum(axis=1), np.ones(3), "same") > 0
+    return Trial(request, truth.reshape(80, 8).sum(axis=1), scored=near)
 
 
 def _faint_lines(random: Random, done: float) -> Trial:

@@ -108,6 +108,7 @@ MEANINGS = {
         "initial_spectrum_beyond_axis": "Part of `initial_spectrum` lies outside the bins seen.",
         "initial_spectrum_rejected": "The data contradict `initial_spectrum`, and overruled it.",
         "initial_spectrum_unused": "`initial_spectrum` had no effect on the spectrum.",
+        "lines_within_bins": "The shapes of lines that are sharper than their bins were fitted.",
         "intervals_widened": "The data scatter more than stated, so the intervals were widened.",
         "neutron_prior": "What the detector cannot resolve follows plausible neutron fields.",
         "propagated_covariance": "The covariance leaves out the bias that the intervals hold.",

@@ -1,7 +1,7 @@
 """The one posterior behind every default result, reduced to what a result needs of it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from unsmear.inference.posterior import Posterior
 from unsmear.inference.shifts import shifts_by_source
 from unsmear.inference.smooth_fit import smooth_posterior
 from unsmear.inference.stated import stated_posterior
+from unsmear.likelihood.line_shapes import LineShapes
 from unsmear.likelihood.model import LEAST_VARIANCE, ForwardModel
 from unsmear.likelihood.noise import Noise
 from unsmear.likelihood.problem import Problem
@@ -44,6 +45,8 @@ class Moments:
 class Belief:
     calibrations: Floats
     """The factors that the model was ``recalibrated`` by."""
+    line_shapes: LineShapes | None
+    """Those that the model needed, if any."""
     contents: Floats
     """The best estimate of each part."""
     estimate_root: Floats
@@ -62,6 +65,11 @@ class Belief:
     """Each one's fitted value and its uncertainty."""
     moments: Moments | None
     """None if no intervals were asked for."""
+
+    def adapt(self, model: ForwardModel) -> ForwardModel:
+        """The model as it was fitted."""
+        model = model.recalibrated(self.calibrations)
+        return model if self.line_shapes is None else replace(model, line_shapes=self.line_shapes)
 
 
 def infer(
@@ -92,6 +100,8 @@ def _infer(
 ) -> Belief:
     posterior = _posterior(problem, model, choice, tick)
     tick()
+    if posterior.line_shapes is not None:
+        model = replace(model, line_shapes=posterior.line_shapes)
     contents = posterior.contents
     signal = model.observation.signal(contents)
     noise = model.noise(signal, contents, LEAST_VARIANCE, posterior.misfit)
@@ -99,6 +109,7 @@ def _infer(
     wanted = problem.request.options.bootstrap_ci
     return Belief(
         calibrations,
+        posterior.line_shapes,
         contents,
         posterior.estimate_root,
         model.observation.counts - noise.shared_part(pushes),

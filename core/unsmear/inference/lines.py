@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 from scipy.special import chdtrc
 
 from unsmear.axes.channels import neighbour_order
@@ -13,6 +13,7 @@ from unsmear.axes.splines import fold
 from unsmear.foundation.arrays import Floats, Indices
 from unsmear.inference.peak_search import PeakSearch
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE
+from unsmear.likelihood.line_shapes import LineShapes
 from unsmear.likelihood.model import ForwardModel
 
 # Each is tried only if those before it misfit. The fit's time grows with the cube of the number.
@@ -46,34 +47,69 @@ class _Tried(NamedTuple):
         return self.chi2 < 1.1 * self.freedom or not rare
 
 
-def explanations(model: ForwardModel, flat: Floats, tick: Callable[[], None]) -> list[Atoms]:
-    """The continuum with as few lines as may be; and, if it fits too, a stiff one with more."""
+def explanations(
+    model: ForwardModel, flat: Floats, tick: Callable[[], None]
+) -> tuple[list[Atoms], Atoms]:
+    """The continuum with as few lines as may be; and, if it fits too, a stiff one with more. That
+    one is also given apart, whether it fits or not."""
     response, places = model.observation.response, model.parts.places
     nothing = np.zeros(len(places))
     supple = Atoms(None, response, np.zeros((0, len(places))), np.zeros(0), nothing)
     if places.shape[1] > 1:
-        return [supple]
+        return [supple], supple
     ranks = ranks_of(places)
     stiff_size = min(_STIFF_SPLINES, len(places) // _PARTS_PER_STIFF_SPLINE)
     # A simulation has shown the shape inside each bin, and no line is narrower than that.
     if stiff_size < 4 or (model.parts.slices > 1 and 1.5 * SPLINES[0] > len(places)):
-        return [supple]
+        return [supple], supple
     stiff = _with_lines(model, ranks, flat, stiff_size, tick)
+    if model.line_shapes is not None:
+        supple = _with_known_lines(model, model.line_shapes, flat)
     plain, misfit = supple, np.inf
     for size in SPLINES:
-        if 1.5 * size > len(places):
-            supple = plain
+        each_part = 1.5 * size > len(places)
+        if each_part and size == SPLINES[0]:
             break
-        found = _with_lines(model, ranks, flat, size, tick)
+        found = (
+            _each_part(model, plain, flat)
+            if each_part
+            else _with_lines(model, ranks, flat, size, tick)
+        )
         # More splines are no cure for a wrong response.
-        if found.chi2 / found.freedom > 0.8 * misfit:
+        if found.chi2 / found.freedom > 0.8 * misfit and not found.fits:
             break
         supple, misfit = found.atoms, found.chi2 / found.freedom
-        if found.fits or stiff.fits:
+        if found.fits or stiff.fits or each_part:
             break
     if not (stiff.fits and len(stiff.atoms.peaks)):
-        return [supple]
-    return [stiff.atoms] if len(supple.peaks) else [supple, stiff.atoms]
+        return [supple], stiff.atoms
+    return [stiff.atoms] if len(supple.peaks) else [supple, stiff.atoms], stiff.atoms
+
+
+def with_line_shapes(
+    model: ForwardModel, deviations: Floats, smooth: Floats, data: Floats
+) -> tuple[Floats, Floats]:
+    """Whitened columns and data, with the model's line shapes and rows that constrain those."""
+    if model.line_shapes is None:
+        return smooth, data
+    count = model.line_shapes.shifts.shape[1]
+    widened = block_diag(smooth, np.eye(count))
+    widened[: len(deviations), smooth.shape[1] :] = model.line_shapes.shifts / deviations[:, None]
+    return widened, np.append(data, np.zeros(count))
+
+
+def _with_known_lines(model: ForwardModel, known: LineShapes, flat: Floats) -> Atoms:
+    """Each part is an atom, and so is each line, for which a sharpened bump would else pass."""
+    response, peaks = (
+        model.observation.response,
+        1.0 * (np.arange(len(flat)) == known.parts[:, None]),
+    )
+    folded = np.hstack([response * flat, response[:, known.parts]])
+    return Atoms(np.diag(flat), folded, peaks, known.contents, 0 * flat)
+
+
+def _each_part(model: ForwardModel, atoms: Atoms, flat: Floats) -> _Tried:
+    return _tried(model, model.noise(_level(model), flat, 1.0).deviations, atoms)
 
 
 def _with_lines(
@@ -85,11 +121,17 @@ def _with_lines(
     noise = model.noise(_level(model), flat_contents(model, continuum.sum(axis=1)), 1.0)
     weights, data = observation.exposure / noise.deviations, model.net / noise.deviations
     folded = fold(observation.response, continuum)
-    search = PeakSearch(observation.response, weights, folded * weights[:, None], data, ranks)
-    atoms = atoms_found(search, continuum, folded, tick)
-    if size <= SPLINES[0]:
-        return _Tried(atoms, *_positive_fit(atoms.folded * weights[:, None], data))
-    return _Tried(atoms, *search.misfit())
+    smooth = with_line_shapes(model, noise.deviations, folded * weights[:, None], data)
+    search = PeakSearch(observation.response, weights, *smooth, ranks)
+    return _tried(model, noise.deviations, atoms_found(model, search, continuum, folded, tick))
+
+
+def _tried(model: ForwardModel, deviations: Floats, atoms: Atoms) -> _Tried:
+    matrix = atoms.folded * (model.observation.exposure / deviations)[:, None]
+    matrix, data = with_line_shapes(model, deviations, matrix, model.net / deviations)
+    # A line's shape may change either way.
+    matrix = np.hstack([matrix, -matrix[:, atoms.folded.shape[1] :]])
+    return _Tried(atoms, *_positive_fit(matrix, data))
 
 
 def _level(model: ForwardModel) -> Floats:
@@ -101,10 +143,16 @@ def _level(model: ForwardModel) -> Floats:
 
 
 def atoms_found(
-    search: PeakSearch, continuum: Floats | None, folded: Floats, tick: Callable[[], None]
+    model: ForwardModel,
+    search: PeakSearch,
+    continuum: Floats | None,
+    folded: Floats,
+    tick: Callable[[], None],
 ) -> Atoms:
     """``folded`` is the response to the continuum."""
-    search.find_lines(tick)
+    search.find_lines(
+        tick, np.zeros(0, np.intp) if model.line_shapes is None else model.line_shapes.parts
+    )
     peaks, contents = search.joined()
     folded = np.hstack([folded, search.fold(peaks)])
     return Atoms(continuum, folded, peaks, contents, search.blurred())

@@ -36,10 +36,13 @@ class PeakSearch:
         self._lines: Indices = np.zeros(0, np.intp)
         self._overlaps, self._contents = np.zeros((0, len(ranks))), np.zeros(0)
 
-    def find_lines(self, tick: Callable[[], None]) -> None:
-        """Each round adds, or drops, one line within the reach of a spline."""
+    def find_lines(self, tick: Callable[[], None], known: Indices) -> None:
+        """Each round adds, or drops, one line within the reach of a spline. The ``known`` lines
+        stay for as long as they are positive."""
         reach = 2 * len(self._ranks) // len(self._basis) + 1
-        tried = np.zeros(len(self._ranks), bool)
+        tried, needed = np.zeros(len(self._ranks), bool), np.full(len(self._ranks), self._certain)
+        tried[known], needed[known] = True, 0
+        self._add(known)
         while True:
             tick()
             lines, overlaps = self._lines, self._overlaps
@@ -48,7 +51,7 @@ class PeakSearch:
             strengths = np.full(len(tried), np.inf)
             strengths[lines] = self._contents / np.sqrt(inverse.diagonal())
             weakest = strengths == -scipy.ndimage.maximum_filter1d(-strengths, reach)
-            kept = ~(weakest & (strengths < self._certain))[lines]
+            kept = ~(weakest & (strengths < needed))[lines]
             if not kept.all():
                 self._lines, self._overlaps = lines[kept], overlaps[kept]
                 continue
@@ -62,16 +65,7 @@ class PeakSearch:
             if not len(new) or len(lines) + len(new) > _MOST_LINES:
                 return
             tried[new] = True
-            rows = (self._response[:, new].T * self._weights**2) @ self._response
-            rows -= self._imitated[:, new].T @ self._imitated
-            rows[np.arange(len(new)), new] += 1e-9 * self._whole[new]
-            self._lines, self._overlaps = np.append(lines, new), np.vstack([overlaps, rows])
-
-    def misfit(self) -> tuple[float, float]:
-        """χ² and its freedom."""
-        freedom = len(self._rest) - np.vdot(self._basis, self._basis) - len(self._lines)
-        chi2 = self._rest @ self._rest - self._contents @ self._pushes[self._lines]
-        return float(chi2), max(float(freedom), 1)
+            self._add(new)
 
     def blurred(self) -> Floats:
         """For each part, how much it may hold of the lines that the detector blurs into it."""
@@ -118,6 +112,12 @@ class PeakSearch:
         """The response to each row of contents, in columns."""
         used = np.flatnonzero(rows.any(axis=0))
         return self._response[:, used] @ rows[:, used].T
+
+    def _add(self, new: Indices) -> None:
+        rows = (self._response[:, new].T * self._weights**2) @ self._response
+        rows -= self._imitated[:, new].T @ self._imitated
+        rows[np.arange(len(new)), new] += 1e-9 * self._whole[new]
+        self._lines, self._overlaps = np.append(self._lines, new), np.vstack([self._overlaps, rows])
 
     def _seen(self, rows: Floats) -> Floats:
         whitened = np.zeros((len(rows), len(self._rest)))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from unsmear.foundation.arrays import Floats
+from unsmear.likelihood.line_shapes import LineShapes
 
 Gradients = Callable[[Floats], Floats]
 """Near some contents, how each integral changes with each part: a row for each integral."""
@@ -31,5 +32,7 @@ class Posterior:
     """The variance that was added to each channel, for a fault or for a poor fit."""
     n_parameters: float
     """How many the data have fixed."""
+    line_shapes: LineShapes | None = None
+    """Those that the model needed, if any."""
     prior_p_value: float = 1.0
     """Of the data under a prior that the caller vouches for."""

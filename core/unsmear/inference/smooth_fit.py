@@ -5,6 +5,7 @@ lets the prior weigh its alternatives; the two steps alternate until the fit sta
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,18 @@ from scipy.special import expit, ndtri
 from unsmear.foundation.arrays import Floats
 from unsmear.inference import undetected
 from unsmear.inference.linear import cholesky
-from unsmear.inference.lines import Atoms, atoms_found, explanations, flat_contents, ranks_of
+from unsmear.inference.lines import (
+    Atoms,
+    atoms_found,
+    explanations,
+    flat_contents,
+    ranks_of,
+    with_line_shapes,
+)
 from unsmear.inference.peak_search import PeakSearch
 from unsmear.inference.posterior import Posterior
 from unsmear.likelihood.goodness import ACCEPTABLE_P_VALUE
+from unsmear.likelihood.line_shapes import line_shapes
 from unsmear.likelihood.model import LEAST_VARIANCE, Chi2, ForwardModel
 from unsmear.likelihood.noise import Noise
 from unsmear.priors.smooth import ROUGHNESS, SmoothPrior, Weighed
@@ -49,12 +58,16 @@ def smooth_posterior(
     """``shapes`` holds the base shapes over the parts, by their family; the first is flat.
     ``noise`` is the relative statistical error of the caller's."""
     scaled = [flat_contents(model, shape) for shape in shapes.values()]
-    fits = [_Fit(model, atoms, scaled, tick) for atoms in explanations(model, scaled[0], tick)]
-    fit, heights = _likelier(fits)
-    if fit.atoms.continuum is not None and (first := fit.test().p_value) < _DOUBTFUL_P_VALUE:
-        again = _Fit(model, fit.atoms_anew(), scaled, tick)
-        if again.test().p_value > first:
-            fit, heights = again, np.maximum(heights, again.atoms.blurred)
+    fit, heights, peaks = _explain(model, scaled, tick)
+    chi2 = fit.test()
+    if (chi2.p_value < ACCEPTABLE_P_VALUE or fit.outliers()[0].any()) and len(peaks.peaks):
+        shapes_of_lines = line_shapes(model.observation, peaks.peak_contents @ peaks.peaks)
+        looser, loose_heights, _ = _explain(
+            replace(model, line_shapes=shapes_of_lines), scaled, tick
+        )
+        found = looser.test()
+        if found.p_value >= ACCEPTABLE_P_VALUE or found.value < chi2.value / 2:
+            fit, heights = looser, loose_heights
     faults = np.zeros(len(model.net), bool)
     for _ in range(_REFITS):
         # A channel that the others contradict is given no weight beyond its distance from them.
@@ -84,6 +97,7 @@ def smooth_posterior(
         fault_chances=1.0 * faults,
         misfit=fit.misfit,
         n_parameters=fit.n_parameters(),
+        line_shapes=fit.model.line_shapes,
     )
 
 
@@ -143,11 +157,17 @@ class _Fit:
         search = PeakSearch(
             observation.response,
             observation.exposure / deviations,
-            np.vstack([slopes @ root, np.eye(size)]),
-            np.append(rest, -scores),
+            *with_line_shapes(
+                self.model,
+                deviations,
+                np.vstack([slopes @ root, np.eye(size)]),
+                np.append(rest, -scores),
+            ),
             ranks_of(self.model.parts.places),
         )
-        return atoms_found(search, self.atoms.continuum, self.atoms.folded[:, :size], self.tick)
+        return atoms_found(
+            self.model, search, self.atoms.continuum, self.atoms.folded[:, :size], self.tick
+        )
 
     def log_evidence(self, noise: Noise) -> float:
         """One line is expected before the data, and in any part."""
@@ -221,7 +241,7 @@ class _Fit:
             emptied = last @ (contents[heights > 0] / heights[heights > 0])
             shares = scipy.optimize.nnls(last, scores[-count:] + emptied, maxiter=100 * count)[0]
             scores[-count:] = last @ shares - emptied
-        return contents + scores @ root, root
+        return contents + scores @ root, np.vstack([root, undetected.shared_lines(model, contents)])
 
     def _followed(self) -> Floats:
         """H, with HᵀH the map from whitened counts to the fit's."""
@@ -285,6 +305,19 @@ class _Fit:
         roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
         design = (vectors * roots).T
         return design, design @ self.logs[:size] + here.residuals @ slopes @ vectors / roots
+
+
+def _explain(
+    model: ForwardModel, shapes: list[Floats], tick: Callable[[], None]
+) -> tuple[_Fit, Floats, Atoms]:
+    """The likeliest fit, what each part may hold of its peaks, and the stiff explanation."""
+    offered, most = explanations(model, shapes[0], tick)
+    fit, heights = _likelier([_Fit(model, atoms, shapes, tick) for atoms in offered])
+    if fit.atoms.continuum is not None and (first := fit.test().p_value) < _DOUBTFUL_P_VALUE:
+        again = _Fit(model, fit.atoms_anew(), shapes, tick)
+        if again.test().p_value > first:
+            fit, heights = again, np.maximum(heights, again.atoms.blurred)
+    return fit, heights, most
 
 
 def _likelier(fits: list[_Fit]) -> tuple[_Fit, Floats]:

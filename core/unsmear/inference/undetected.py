@@ -92,3 +92,23 @@ def lines(model: ForwardModel, heights: Floats) -> Directions:
     rows = np.zeros((len(places), len(heights)))
     rows[np.arange(len(places)), places] = heights[places]
     return rows, model.observation.response[:, places] * heights[places]
+
+
+def shared_lines(model: ForwardModel, contents: Floats) -> Floats:
+    """Rows for each line that two bins share. It may lie whole in either, near their common edge.
+
+    No counts can tell, so there is no response to these.
+    """
+    if model.parts.slices > 1 or model.parts.places.shape[1] > 1:
+        return np.zeros((0, len(contents)))
+    padded, shared = np.pad(contents, 1, "edge"), np.minimum(contents[:-1], contents[1:])
+    if model.line_shapes is not None:
+        # Those may also have moved the counts of a line that was fitted in one bin.
+        shared = np.maximum(shared, np.maximum(contents[:-1], contents[1:]) / 2)
+    shared = shared - 2 * np.maximum(padded[:-3], padded[3:])
+    pairs = np.flatnonzero(shared > 0)
+    first, second = (model.observation.response[:, pairs + step] for step in (0, 1))
+    # Unless the detector blurs the two bins into each other, each holds what it seems to.
+    overlap = 2 * np.minimum(first, second).sum(axis=0) / np.maximum(first, second).sum(axis=0)
+    places = np.arange(len(contents)) - pairs[:, None]
+    return (1.0 * (places == 0) - (places == 1)) * (shared[pairs] * overlap.clip(max=1))[:, None]

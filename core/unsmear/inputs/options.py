@@ -87,8 +87,8 @@ class UnfoldingOptions(BinningOptions):
     n_bootstrap: Annotated[int, Field(ge=2, le=limits.MAX_REPLICATES)] = 500
     """The number of replicates. The calibrated recipe needs them only if you set the
     regularisation yourself."""
-    ci_alpha: Annotated[float, Field(gt=0, lt=1)] = 0.05
-    """Intervals are meant to hold the truth with probability 1 − `ci_alpha`."""
+    ci_alpha: Annotated[float, Field(gt=0, le=0.5)] = 0.05
+    """Intervals are meant to hold the truth with probability 1 − `ci_alpha`, so 0.05 gives 95%."""
     random_state: Annotated[int, Field(ge=0, lt=2**64)] | None = None
     """The seed of the replicates. If absent, it follows from the inputs, and is recorded."""
     response_uncertainty: RelativeUncertainty | None = None

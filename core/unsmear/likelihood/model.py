@@ -17,6 +17,7 @@ from unsmear.foundation.arrays import Floats, Mask
 from unsmear.foundation.errors import InputError, input_errors
 from unsmear.foundation.models import Assumption
 from unsmear.inputs.detector import Detector
+from unsmear.likelihood.line_shapes import LineShapes
 from unsmear.likelihood.lost_events import lost_events, measured_events
 from unsmear.likelihood.noise import Noise, Shifts
 from unsmear.likelihood.nuisances import NUISANCES, Nuisance, Scatter, Shared, common_scale
@@ -61,6 +62,8 @@ class ForwardModel:
     """For each input whose detector has variations. They are worked out only when needed."""
     constraint_chi2: float = 0.0
     """What it has cost to move the inputs' calibrations to where they now stand."""
+    line_shapes: LineShapes | None = None
+    """For lines that are too sharp for their bins' columns."""
 
     @cached_property
     def net(self) -> Floats:
@@ -69,6 +72,8 @@ class ForwardModel:
     @cached_property
     def nuisances(self) -> list[Nuisance]:
         found = [each for find in NUISANCES for each in find(self.observation, self.runs)]
+        if (shapes := self.line_shapes) is not None:
+            found.append(Shared("response", lambda _: shapes.shifts))
         # How much of a variation the counts can measure depends on all the other errors.
         inputs = [each(self.observation) for each in self.varied]
         return [*found, *variations(inputs, found)] if inputs else found

@@ -59,7 +59,7 @@ class SharedPosterior:
 
         A channel that is noisier than its counts becomes fewer counts.
         """
-        observation = self.model.recalibrated(belief.calibrations).over_bins(belief.contents)
+        observation = belief.adapt(self.model).over_bins(belief.contents)
         expected = observation.signal(self.spectrum(belief)) + observation.offset
         dispersion = belief.variances / np.maximum(expected, LEAST_VARIANCE)
         return replace(
@@ -112,7 +112,7 @@ class SharedPosterior:
         if spread is None and belief.moments is not None:
             spread = spread_of_posterior(
                 problem,
-                self.model.recalibrated(belief.calibrations),
+                belief.adapt(self.model),
                 belief.moments,
                 belief.contents,
                 belief.misfit,
@@ -132,7 +132,7 @@ class SharedPosterior:
         )
 
     def _judge(self, belief: Belief, spectrum: Floats, n_parameters: float) -> Fit:
-        model = self.model.recalibrated(belief.calibrations)
+        model = belief.adapt(self.model)
         observation = model.over_bins(belief.contents)
         signal = observation.signal(spectrum)
         whole = signal + (observation.offset - model.observation.offset)
@@ -186,6 +186,12 @@ class SharedPosterior:
                 "'prior': 'high_energy'."
             )
             notes.append(Assumption(code="few_high_energy_neutrons", message=message))
+        if belief.line_shapes is not None:
+            message = (
+                "Some lines are sharper than the response's bins, so their shapes were fitted too. "
+                "A response with finer bins would need none of that."
+            )
+            notes.append(Assumption(code="lines_within_bins", message=message))
         if belief.misfit.any():
             message = (
                 "The data scatter more than their uncertainties allow, so intervals were widened."

@@ -27,7 +27,7 @@ def posterior_changes(
 ) -> tuple[Floats, Floats]:
     """What rows of changes in the counts do to the posterior's estimate, and to the counts of its
     ``poisson`` observation. The estimate follows them by C Aᵀ Σ⁻¹."""
-    model, root = posterior.model.recalibrated(belief.calibrations), belief.estimate_root
+    model, root = belief.adapt(posterior.model), belief.estimate_root
     observation, signal = model.observation, model.observation.signal(belief.contents)
     noise = model.noise(signal, belief.contents, LEAST_VARIANCE, belief.misfit)
     followed = noise.whiten(observation.signal(root).T)
@@ -48,6 +48,6 @@ def smearing_from_posterior(
         moved, counts = posterior_changes(posterior, belief, changes)
         return np.where(posterior.problem.seen, onward(counts, moved), moved)
 
-    observation = posterior.model.recalibrated(belief.calibrations).over_bins(belief.contents)
+    observation = belief.adapt(posterior.model).over_bins(belief.contents)
     matrix = observation.response * observation.exposure[:, None]
     return smearing_of(matrix, observation.counts - observation.offset, spectrum, respond)

@@ -93,7 +93,7 @@ def _plain_channels(problem: Problem, model: WholeModel) -> tuple[Indices, Float
 def fitted_system(posterior: SharedPosterior, belief: Belief, fitted_start: bool) -> System:
     """With the nuisances, each channel's weight and the shape inside each bin as fitted."""
     problem, contents = posterior.problem, belief.contents
-    model = posterior.model.recalibrated(belief.calibrations)
+    model = belief.adapt(posterior.model)
     observation, signal = model.over_bins(contents), model.observation.signal(contents)
     noise = model.noise(signal, contents, 1.0, belief.misfit)
     corrected = belief.counts - observation.offset

@@ -229,7 +229,7 @@ class ClassicTask(Task[Fitted, Floats, Result]):
             return None
         if self._posterior is None or belief is None:
             return self._propagated(spectrum, gain)
-        model = self._posterior.model.recalibrated(belief.calibrations)
+        model = belief.adapt(self._posterior.model)
         if self.options.sets_strength:
             plain = self._propagated(spectrum, gain)
             gain = gain if fitted.steady_gain is None else fitted.steady_gain
