@@ -111,4 +111,5 @@ def shared_lines(model: ForwardModel, contents: Floats) -> Floats:
     # Unless the detector blurs the two bins into each other, each holds what it seems to.
     overlap = 2 * np.minimum(first, second).sum(axis=0) / np.maximum(first, second).sum(axis=0)
     places = np.arange(len(contents)) - pairs[:, None]
-    return (1.0 * (places == 0) - (places == 1)) * (shared[pairs] * overlap.clip(max=1))[:, None]
+    sizes = shared[pairs] * overlap.clip(max=1)
+    return np.asarray((1.0 * (places == 0) - (places == 1)) * sizes[:, None])

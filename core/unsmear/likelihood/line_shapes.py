@@ -44,8 +44,8 @@ def line_shapes(observation: Observation, contents: Floats) -> LineShapes:
     derivative, found = np.vstack([own, step]), [step]
     for index in range(_DERIVATIVES):
         # Differences to alternate sides keep a peak in its place.
-        beyond = {"prepend": derivative[:, :1]} if index % 2 else {"append": derivative[:, -1:]}
-        derivative = np.diff(derivative, **beyond)
+        padding = (1, 0) if index % 2 else (0, 1)
+        derivative = np.pad(np.diff(derivative), [(0, 0), padding])
         derivative *= (sizes / (np.linalg.norm(derivative, axis=1) + 1e-300))[:, None]
         found.append(derivative)
     shifts = np.empty((len(table), sum(map(len, found))))
