@@ -134,3 +134,13 @@ def test_a_line_near_the_edge_of_its_bin_may_lie_whole_in_either_bin():
 def test_a_coverage_is_not_taken_for_its_complement():
     with pytest.raises(unsmear.InputError, match="ci_alpha"):
         unsmear.unfold("gsf", {"counts": sphere_case("gsf")[2]}, ci_alpha=0.95)
+
+
+def test_a_background_in_few_channels_invents_no_signal():
+    detector, random = blurring(12, 24, 0.06), np.random.default_rng(0)
+    signal, excess = detector["response"] @ np.full(12, 5.0), []
+    for _ in range(30):
+        counts, background = random.poisson(signal + 5), random.poisson(5, 24)
+        result = unsmear.unfold(detector, {"counts": counts, "background": {"counts": background}})
+        excess.append((detector["response"] @ result.spectrum - counts + background).sum())
+    assert abs(np.mean(excess)) < 6

@@ -15,6 +15,7 @@ from unsmear.foundation.errors import InputError, input_errors, listing
 from unsmear.foundation.models import Assumption
 from unsmear.inputs.detector import Detector
 from unsmear.inputs.measurement import Measurement, Reading
+from unsmear.likelihood.conventions import Conventions
 from unsmear.likelihood.matching import Groups, MeasuredAxis
 from unsmear.likelihood.tally import Factor, Tally, tally
 
@@ -67,13 +68,18 @@ def background_for(
     axis: MeasuredAxis,
     groups: Groups,
     assumptions: list[Assumption],
+    conventions: Conventions,
 ) -> Background:
     parts = []
+    pooled = len(groups.starts) > limits.MAX_FEW_CHANNELS
+    pooled |= axis.edges is not None and conventions.steadies_weights
     for name, path, given in measurement.named_backgrounds():
         with input_errors(path):
             run = _with_the_same_equipment(given, measurement)
             run_tally = _on_axis(run, measurement, detector, axis, groups, assumptions)
-            parts.append(_scaled(name, run, run_tally, read, detector, axis, groups, assumptions))
+            parts.append(
+                _scaled(name, run, run_tally, read, detector, axis, groups, assumptions, pooled)
+            )
     nothing = np.zeros(len(groups.starts))
     if not parts:
         return Background(nothing, nothing, nothing, nothing)
@@ -117,6 +123,7 @@ def _scaled(
     axis: MeasuredAxis,
     groups: Groups,
     assumptions: list[Assumption],
+    pooled: bool,
 ) -> Subtracted:
     ratio = _exposure_ratio(read, run_tally, groups, assumptions)
     if run_tally.corrections is not None:
@@ -140,10 +147,9 @@ def _scaled(
     ratio, values = np.where(absent, 0, ratio), np.where(absent, 0, values)
     counted = run_tally.variances is None and run.rates is None
     if counted:
-        level = variance = (
-            values + 0.5
-        )  # Half a count stands for what an empty run may have missed.
-        if len(values) > limits.MAX_FEW_CHANNELS:
+        # Half a count stands for what an empty run may have missed.
+        level = variance = values + 0.5
+        if pooled:
             on_axis = axis.edges is not None
             order = (
                 np.arange(len(values))
@@ -250,7 +256,7 @@ def _steady_counts(counts: Floats) -> Floats:
     """
     running = np.concatenate([[0], np.cumsum(counts)])
     places = np.arange(len(counts))
-    steady, sparse, reach = counts, np.ones(len(counts), bool), 1
+    steady, sparse, reach = counts + 0.5, np.ones(len(counts), bool), 1
     while sparse.any() and 8 * reach < len(counts):
         low, high = np.maximum(places - reach, 0), np.minimum(places + reach + 1, len(counts))
         pooled = np.maximum(running[high] - running[low] - counts, 0)

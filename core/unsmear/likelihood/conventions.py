@@ -11,8 +11,9 @@ class Conventions:
 
     assumes_response_uncertainty: bool = True
     """Whether a response that states no uncertainty gets a usual one, or is taken as exact."""
-    shifts_faint_values: bool = True
-    """Whether positive net values near zero become counts on an offset, as negative ones do."""
+    steadies_weights: bool = True
+    """Whether the weights of faint net values, and of a few channels on an axis, are kept from
+    following each value's own fluctuation."""
     identification: Identification = "migration"
     """How a simulation becomes a response, unless the options say."""
     uses_prior: bool = True
@@ -30,7 +31,7 @@ class Conventions:
 
 AS_PUBLISHED = Conventions(
     assumes_response_uncertainty=False,
-    shifts_faint_values=False,
+    steadies_weights=False,
     identification="impulses",
     uses_prior=False,
     takes_every_error=False,

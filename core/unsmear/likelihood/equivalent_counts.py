@@ -28,9 +28,9 @@ def equivalent_counts(
     sigma = np.sqrt(variances)
     significance = net / sigma
     # As a fraction of a count, a barely positive value would weigh far less than a negative one.
-    plain = significance > (np.sqrt(_FEWEST_COUNTS) if conventions.shifts_faint_values else 0)
+    plain = significance > (np.sqrt(_FEWEST_COUNTS) if conventions.steadies_weights else 0)
     root = np.where(plain, np.maximum(significance, 1e-6), np.sqrt(_FEWEST_COUNTS))
-    if order is not None and conventions.shifts_faint_values and len(net) > 2:
+    if order is not None and conventions.steadies_weights and len(net) > 2:
         sizes = _slopes(net[order], variances[order])[np.argsort(order)]
         sizes = np.maximum(sizes, sigma / np.sqrt(_ENOUGH_COUNTS * len(net)))
         root = np.maximum(root, sigma / sizes)

@@ -174,7 +174,9 @@ def observe(
     _require_more_than_a_remnant(read, used, measurement)
     groups = group_channels(used, axis, detector)
     with input_errors("measurement"):
-        background = background_for(measurement, read, detector, axis, groups, assumptions)
+        background = background_for(
+            measurement, read, detector, axis, groups, assumptions, conventions
+        )
 
     assumptions += _on_the_corrections(measurement, read, groups)
     bare_rates = measurement.rates is not None and read.variances is None
