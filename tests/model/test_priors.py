@@ -10,7 +10,8 @@ from unsmear.exports import Record, render
 from unsmear.inputs.sphere_sets import SPHERE_SETS
 from unsmear.results.presentation import present
 from validation import standard_problems
-from validation.battery.neutrons import line, maxwellian
+from validation.battery.neutrons import exact_line, line, maxwellian, sources
+from validation.battery.scoring import figures, scores
 from validation.scintillators import SHAPES, scintillator
 
 RECORD = Record(job_id=None, labels={}, created_at=None, ended_at=None, options={})
@@ -87,6 +88,33 @@ def test_the_data_move_the_families_weights_and_a_named_family_narrows_the_inter
     generator = np.round(detector.response @ (truth + truth.sum() * line(detector.bin_edges, 14)))
     assert unsmear.unfold("ptb", {"counts": generator}).prior["generator"] > 0.9
     assert auto.prior["workplace"] > 0.3
+
+
+@pytest.mark.parametrize("family", list(sources()), ids=lambda family: family.name)
+def test_the_fields_of_generators_and_targets_are_held(family):
+    found = figures(scores(family, 0, 60))
+    assert found.ok > 0.85
+    assert min(found.dose_held, found.bins_held, found.bounds_held) >= 0.8
+
+
+def test_a_line_where_the_dose_curve_bends_is_held_by_the_interval_and_the_bounds():
+    random, held = np.random.default_rng(0), []
+    for trial in (exact_line(unsmear.sphere_set("ptb"), 1.2, random) for _ in range(20)):
+        dose = trial.run()[1].integrals["h10"]
+        held.append([holds(dose, trial.dose), dose.bounds_low <= trial.dose <= dose.bounds_high])
+        assert dose.budget["resolution"] > 0.1
+    assert np.mean(held, axis=0).min() >= 0.7
+
+
+def test_the_place_inside_a_bin_leaves_the_total_and_the_edges_of_a_group_alone():
+    detector = unsmear.sphere_set("ptb")
+    counts = np.round(1e4 * detector.response @ line(detector.bin_edges, 1))
+    low, high = detector.bin_edges[np.searchsorted(detector.bin_edges, 1) + np.array([-1, 0])]
+    result = unsmear.unfold(detector, {"counts": counts}, energy_groups={"line": (low, high)})
+    index, group = result.spectrum.argmax(), result.groups["line"]["total"]
+    assert group.standard_uncertainty == pytest.approx(result.bootstrap_std[index], rel=0.01)
+    total = result.integrals["total"].standard_uncertainty
+    assert total == pytest.approx(result.covariance().sum() ** 0.5, rel=0.01)
 
 
 def test_a_stated_uncertainty_is_taken_at_its_word():

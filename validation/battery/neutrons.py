@@ -8,6 +8,7 @@ import numpy as np
 
 from unsmear import Detector, sphere_set
 from unsmear.foundation.arrays import Floats
+from unsmear.quantities.doses import DOSES, bin_averages, interpolate
 from validation.battery.scoring import Family, Trial
 from validation.compendium import Compendium
 
@@ -112,8 +113,74 @@ def families(compendium: Compendium) -> Iterator[Family]:
     yield gsf.family("five spheres", partial(_five_spheres, gsf.detector))
     yield ptb.family("background as large as the signal", partial(_background, ptb.detector))
     yield gsf.family("the 15 or 18 inch sphere off", partial(_large_fault, gsf), correct=False)
+    yield from sources()
     yield Family("Foils in a reactor", partial(_foils, False), 100)
     yield Family("Foils at a fusion source", partial(_foils, True), 100)
+
+
+def sources() -> Iterator[Family]:
+    """Generators and accelerator targets, in rooms that are made of simple shapes."""
+    ptb, lanl, jinr = map(sphere_set, ("ptb", "lanl", "jinr"))
+    yield Family("lanl: a broad peak at 15–35 MeV", partial(_beryllium, lanl, "auto"), 150)
+    named = partial(_beryllium, jinr, "high_energy")
+    yield Family("jinr: a broad peak at 15–35 MeV, named", named, 150)
+    yield Family("jinr: a quasi-monoenergetic beam, named", partial(_lithium, jinr), 150)
+    yield Family("ptb: D–D with some D–T", partial(_d_d, ptb, False), 150)
+    yield Family("ptb: D–D with D–T that the hint lacks", partial(_d_d, ptb, True), 150)
+    yield Family("ptb: a Maxwellian of 25 keV", partial(_stellar, ptb), 150)
+    # No mix of the table's columns is quite such a line's response.
+    yield Family("ptb: a line off its bin's centre", partial(_off_centre, ptb), 150, correct=False)
+
+
+def _simple_room(edges: Floats, random: Random) -> Floats:
+    parts = [
+        maxwellian(edges, 2.6e-8),
+        slowing_down(edges, random.uniform(0.1, 1), random.uniform(0, 0.15)),
+        maxwellian(edges, random.uniform(0.3, 1.4), 1.5),
+    ]
+    return np.asarray(random.dirichlet([1, 1.5, 2]) @ parts)
+
+
+def _log_normal(edges: Floats, energy: float, width: float) -> Floats:
+    return shaped(edges, lambda e: np.exp(-((np.log(e / energy) / width) ** 2) / 2))
+
+
+def _beryllium(detector: Detector, prior: str, random: Random, done: float) -> Trial:
+    edges = detector.bin_edges
+    field = _log_normal(edges, random.uniform(15, 35), 0.4) + 0.1 * _simple_room(edges, random)
+    return measure(detector, field, random, prior=prior)
+
+
+def _lithium(detector: Detector, random: Random, done: float) -> Trial:
+    edges, energy = detector.bin_edges, 10 ** random.uniform(1.5, 2.3)
+    field = _log_normal(edges, energy, 0.05) + shaped(edges, lambda e: e * (e < energy))
+    return measure(detector, field, random, prior="high_energy")
+
+
+def _d_d(detector: Detector, hinted: bool, random: Random, done: float) -> Trial:
+    edges = detector.bin_edges
+    known = line(edges, 2.45) + 0.3 * _simple_room(edges, random)
+    field = known + 0.05 * 8 ** random.random() * line(edges, 14.1)
+    return measure(detector, field, random, initial_spectrum=known if hinted else None)
+
+
+def _stellar(detector: Detector, random: Random, done: float) -> Trial:
+    return measure(detector, maxwellian(detector.bin_edges, 0.025), random)
+
+
+def _off_centre(detector: Detector, random: Random, done: float) -> Trial:
+    return exact_line(detector, random.choice([0.144, 0.565, 1.2, 14.8]), random)
+
+
+def exact_line(detector: Detector, energy: float, random: Random) -> Trial:
+    """With the response and the dose of that very energy, not its bin's, and 2% from a room."""
+    edges, at, curve = detector.bin_edges, np.array([energy]), DOSES["h10"].curve
+    column = np.hstack([interpolate(at, detector.bin_centres, row) for row in detector.response])
+    own, room = line(edges, energy), 0.02 * _simple_room(edges, random)
+    exact = detector.replace(response=np.where(own, column[:, None], detector.response))
+    trial = measure(exact, own + room, random)
+    doses = np.where(own, interpolate(at, *curve), bin_averages(*curve, edges))
+    return trial._replace(request=trial.request | {"detector": detector}, dose=doses @ trial.truth)
 
 
 def faulty(rooms: Rooms, times: int = 6) -> Family:

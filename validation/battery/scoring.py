@@ -24,6 +24,8 @@ class Trial(NamedTuple):
     """In place of the packaged one, which may have been fitted to this field."""
     scored: Mask | None = None
     """The bins whose intervals count, if not all."""
+    dose: float | None = None
+    """The true one, if the bins' contents do not give it."""
 
     def run(self, **options: Any) -> tuple[Floats, Result]:
         with ExitStack() as stack:
@@ -68,7 +70,9 @@ def true_dose(truth: Floats, result: Result) -> float:
     return float(bin_averages(*DOSES["h10"].curve, result.edges) @ (truth * covered))
 
 
-def score(truth: Floats, result: Result, scored: Mask | None = None) -> Score:
+def score(
+    truth: Floats, result: Result, scored: Mask | None = None, own_dose: float | None = None
+) -> Score:
     reported = (result.spectrum > 0) | (result.ci_high > 0)
     fraction = 0.002 if "thermal_fraction" in result.integrals else 0
     counted = reported & (truth > fraction * truth.sum()) if scored is None else scored
@@ -79,7 +83,7 @@ def score(truth: Floats, result: Result, scored: Mask | None = None) -> Score:
     if dose is None:
         bounded = total.bounds_low <= whole <= (total.bounds_high or np.inf)
         return Score(ok, np.nan, total_held, bins, bounded, np.nan, np.nan, error)
-    true = true_dose(truth, result)
+    true = own_dose or true_dose(truth, result)
     return Score(
         ok,
         dose.ci_low <= true <= dose.ci_high,
@@ -96,7 +100,7 @@ def scores(family: Family, seed: int, trials: int | None = None, **options: Any)
     """Each field has an entry for each trial."""
     random, count = np.random.default_rng([seed, *family.name.encode()]), trials or family.trials
     drawn = (family.draw(random, k / count) for k in range(count))
-    found = [score(*trial.run(**options), trial.scored) for trial in drawn]
+    found = [score(*trial.run(**options), trial.scored, trial.dose) for trial in drawn]
     return Score(*np.array(found, float).T)
 
 

@@ -53,21 +53,28 @@ def integral_bounds(
     weights = model.parts.weights(problem.integrands.weights[linear])
     matrix = (sums * observation.exposure) @ observation.response
     ends = np.full((2, len(linear)), np.nan)
-    ends[:, linear] = bounds(matrix, sums @ model.net, weights, alpha)
+    gaps: Floats | float = 0.0
+    if problem.sight.integrates_neutrons:
+        gaps = model.parts.weights(problem.integrands.gaps.max(axis=0)[linear])
+    ends[:, linear] = bounds(matrix, sums @ model.net, weights, alpha, gaps)
     scale = np.exp(-ndtri(alpha / 2) * model.scale_uncertainty)
     return ends[0] / scale, ends[1] * scale
 
 
-def bounds(matrix: Floats, data: Floats, integrands: Floats, alpha: float) -> tuple[Floats, Floats]:
+def bounds(
+    matrix: Floats, data: Floats, integrands: Floats, alpha: float, gaps: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
     """For each row of ``integrands``, which has no negative entry. Infinite where there is none.
 
-    The errors of ``data`` ≈ ``matrix`` · spectrum are independent, and of variance 1.
+    The errors of ``data`` ≈ ``matrix`` · spectrum are independent, and of variance 1. Each weight
+    may be off by its entry in ``gaps``.
     """
     lengths = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
     seen = lengths > 0
     columns = np.zeros((seen.sum(), len(data) + 1))
     columns[:, :-1] = (matrix[:, seen] / lengths[seen]).T
-    weights = np.ascontiguousarray(integrands[:, seen] / lengths[seen])
+    least_and_most = np.array([np.maximum(integrands - gaps, 0), integrands + gaps])
+    weights = np.ascontiguousarray(least_and_most[..., seen] / lengths[seen])
     data, best = np.append(data, 0), np.zeros(len(columns))
     lowest = _fit(columns, data, best)
     # In a corner of the spectra that are nowhere negative, one degree of freedom is too few: a bare
@@ -82,12 +89,12 @@ def _search(
     columns: Floats, data: Floats, weights: Floats, best: Floats, lowest: float, reach: float
 ) -> Floats:
     size = np.sqrt(data @ data) + reach
-    found = np.zeros((2, len(weights)))
+    found = np.zeros(weights.shape[:2])
     for side, sign in enumerate((-1, 1)):
         # Neighbouring integrals are alike, so each starts where the last one ended.
         contents = best.copy()
-        for index in range(len(weights)):
-            row = weights[index]
+        for index in range(weights.shape[1]):
+            row = weights[side, index]
             if not row.any():
                 continue
             inside, outside = row @ best, max(sign * np.inf, 0.0)

@@ -57,17 +57,22 @@ def explained_variances(
 
 
 def budgets(
-    explained: dict[str, Floats], fitted: Floats, scale: Floats, estimator: Floats | float
+    explained: dict[str, Floats],
+    fitted: Floats,
+    scale: Floats,
+    estimator: Floats | float,
+    inside_bins: Floats | float = 0.0,
 ) -> list[dict[str, float] | None]:
     """Shares of the posterior's variances, the common scale's, and the estimator's own scatter.
 
-    What no source explains of the posterior's is what the detector cannot resolve.
+    What no source explains of the posterior's is what the detector cannot resolve, as is
+    the variance from ``inside_bins``.
     """
     known = sum(explained.values(), 0 * fitted)
     room = np.minimum(fitted / np.maximum(known, 1e-300), 1)
     found = dict.fromkeys(list(SOURCES)[:_ALWAYS_LISTED], 0 * fitted)
     found |= {source: variances * room for source, variances in explained.items()}
-    found["resolution"] = np.maximum(fitted - known, 0)
+    found["resolution"] = np.maximum(fitted - known, 0) + inside_bins
     found["calibration"] = found["calibration"] + scale
     found["counting"] = found["counting"] + estimator
     table = np.array(list(found.values())).T

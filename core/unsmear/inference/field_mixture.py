@@ -68,10 +68,10 @@ def field_posterior(
     contents, settled = np.zeros(len(space.bins)), observation.counts.min() > _MANY_COUNTS
     # So would an error that scales many channels at once, if its size came from their readings.
     settled &= not model.has_fitted_factors
-    restarted = False
+    restarted = faulty = False
     while True:
         noise = model.noise(signal, contents, 1.0, misfit)
-        found = _weigh(model, space, fields, some, noise, signal)
+        found = _weigh(model, space, fields, some, noise, signal, faulty)
         looseness, rough = fields.looseness[found.chosen], found.weights @ found.centres
         rows = np.vstack([space.axes[1], gradients(rough)])
         means, variances, learnt, fixed = condition_fields(
@@ -99,6 +99,9 @@ def field_posterior(
             usual *= np.median(model.net / np.maximum(usual, 1e-100))
             if (model.net < _DEAD_SHARE * usual).any():
                 signal, settled = np.maximum(model.net, usual), False
+                # The restart asks only which channel. With wider errors, a negative content could
+                # pass for the dead one.
+                faulty = found.fault_chances.sum() > 0.5
                 continue
         doubted = misfit + (found.fault_chances > 0.5) * (model.net - fitted) ** 2
         chi2 = model.test(fitted, contents, n_parameters, doubted)
@@ -147,14 +150,16 @@ def _weigh(
     some: Fields,
     noise: Noise,
     signal: Floats,
+    faulty: bool,
 ) -> _Weighed:
+    """``faulty`` says that some channel is known to be at fault."""
     readings = space.axes[0] * model.observation.exposure[:, None]
     net, rank = model.net / noise.deviations, readings.shape[1]
-    scales = _scales(readings / noise.deviations[:, None], net, fields.readings)
     units = noise.whiten(np.eye(len(net)))
     basis, triangle = np.linalg.qr(units @ readings)
     inverse, data, inside = np.linalg.inv(triangle), units @ model.net, basis.T @ units
     measured, covariance = inverse @ (data @ basis), inverse @ inverse.T
+    scales = _scales(triangle, data @ basis, fields.readings)
     # Channels take their order from their counts, so that the order they came in has no say.
     order = net.argsort(kind="stable")
     # What no spectrum can explain already tells how large a fault would be.
@@ -174,7 +179,7 @@ def _weigh(
     )
     exponents = exponents[1:] + some.log_priors
     exponents += (np.log(odds) + shifts**2 / variances / 2)[:, None]
-    logs = np.append(sound[0] + fields.log_priors, exponents)
+    logs = np.append(np.where(faulty, -np.inf, sound[0] + fields.log_priors), exponents)
     # The factors differ too, but by less than this margin leaves.
     near = np.flatnonzero(logs > logs.max() - 12)
     chances = np.exp(logs[near] - logs.max()) * np.append(sound[1], factors[1:])[near] + 1e-300

@@ -6,6 +6,7 @@ from unsmear.foundation.arrays import Floats
 from unsmear.inference.belief import Moments
 from unsmear.inference.bounds import integral_bounds
 from unsmear.inference.budget import budgets
+from unsmear.inference.inside_bins import variances_inside_bins
 from unsmear.inference.linear import compacted
 from unsmear.inference.quantiles import central_interval
 from unsmear.inference.spread import Spread
@@ -32,6 +33,9 @@ def spread_of_posterior(
     is_sum = np.append(np.ones(size, bool), ~integrands.is_mean)
     mean = moments.weights @ moments.means
     rows, scatter, centre = [moments.factor], np.zeros(len(values)), spectrum
+    inside = np.zeros(moments.variances.shape)
+    if problem.sight.integrates_neutrons:
+        inside = variances_inside_bins(integrands, moments.means[:, :size])
     if replicates is not None:
         centre = replicates.mean(axis=0)
         scatter = np.hstack([replicates, integrands.values(replicates)]).var(axis=0, ddof=1)
@@ -41,7 +45,7 @@ def spread_of_posterior(
     low, high = central_interval(
         moments.weights,
         moments.means,
-        np.sqrt(moments.variances + scaled + scatter),
+        np.sqrt(moments.variances + inside + scaled + scatter),
         positive,
         problem.request.options.ci_alpha,
     )
@@ -54,7 +58,10 @@ def spread_of_posterior(
     factor = compacted(factor) if len(factor) > 1.2 * size + 2 else factor
     fitted = (moments.weights @ (moments.variances + (moments.means - mean) ** 2))[size:]
     common = (scale * mean * is_sum)[size:] ** 2
-    of_sums = fitted + common + scatter[size:] + (integrands.gradients(spectrum) @ bias) ** 2
+    unplaced = moments.weights @ inside[:, size:]
+    of_sums = (
+        fitted + unplaced + common + scatter[size:] + (integrands.gradients(spectrum) @ bias) ** 2
+    )
     return Spread(
         np.minimum(low, values),
         np.maximum(high, values),
@@ -62,7 +69,7 @@ def spread_of_posterior(
         np.sqrt(np.append(np.einsum("ij,ij->j", factor, factor), of_sums)),
         factor,
         integral_bounds(problem, model, contents, misfit),
-        budgets(moments.explained, fitted, common, scatter[size:]),
+        budgets(moments.explained, fitted, common, scatter[size:], unplaced),
         shifts=moments.shifts,
     )
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unsmear.foundation.arrays import Floats
+from unsmear.priors.neutron_fields import second_lines
 
 # Of the prior. The other families stay, for a hint that is of another field altogether.
 HINT_WEIGHT = 0.7
@@ -21,7 +22,7 @@ class Hint(NamedTuple):
         """Spectra that it may stand for, one to a row, and how loose each is, up to 1.
 
         A calculation may be nearly right, or wrong by a factor of several in any region, and may
-        lack the scatter of a room. ``places`` are in lethargy.
+        lack a line or the scatter of a room. ``places`` are in lethargy.
         """
         random = np.random.RandomState(0)
         doubt = random.uniform(0.1, 1, (_COUNT, 1))
@@ -38,6 +39,9 @@ class Hint(NamedTuple):
             logs += self.noise * random.standard_normal(logs.shape)
         scatter = np.maximum(random.uniform(-0.5, 1, (_COUNT, 1)), 0) ** 2 * doubt
         fields, rooms = self.contents * np.exp(logs), rooms[np.arange(_COUNT) % len(rooms)]
+        lines, _, shares = second_lines(random, np.full(_COUNT, places[densities.argmax()]))
+        nearest = np.abs(places - lines[:, None]).argmin(axis=1)
+        fields[np.arange(_COUNT), nearest] += shares * fields.sum(axis=1)
         fields *= (1 - scatter) / fields.sum(axis=1, keepdims=True)
         return fields + rooms * (scatter / rooms.sum(axis=1, keepdims=True)), doubt[:, 0]
 

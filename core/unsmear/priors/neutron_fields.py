@@ -30,7 +30,7 @@ HIGHEST = np.array([*[1] * N_PARTS, -9, 2.5, 1, 3, 3, 4, 6, 3, 0.5, -9, 3])
 _MAXWELLIAN = np.log([5e-8, 2])
 
 # Enough that ten readings leave dozens of fields standing; a job's time grows with them.
-_SIZES = {"workplace": 2400, "generator": 2400, "high_energy": 1200, "broad": 4000}
+_SIZES = {"workplace": 2400, "generator": 2750, "high_energy": 1240, "broad": 4000}
 # How a real field differs from the nearest of these: relative standard deviations, each with its
 # correlation length in lethargy. They were chosen by cross-validation on workplace spectra.
 _VARIATIONS = ((0.45, 3.0), (0.45, 0.7), (0.3, 0.05))
@@ -39,6 +39,12 @@ SHORTEST_VARIATION = min(length for _, length in _VARIATIONS)
 LOOSENESS = {"workplace": 1.0, "generator": 1.8, "high_energy": 1.25, "broad": 2.0}
 # In MeV: the reference lines of ISO 8529, from filtered beams and accelerator targets.
 _USUAL_LINES = np.array([0.002, 0.024, 0.144, 0.25, 0.565, 1.2, 2.5, 2.8, 5.0, 14.8, 19.0])
+# In MeV: what the two fusion reactions give, from backward to forward angles.
+_D_T, _D_D = (13.5, 15), (2.2, 3)
+# The shares of lines that are from D–T, from D–D, a reference line, or anywhere.
+_LINE_KINDS = (1 / 3, 1 / 9, 2 / 9, 1 / 3)
+# The log sharpness of a line that is 3% wide, which is narrower than a step of the grid.
+_SHARPEST = 7
 
 
 def variation(places: Floats) -> Floats:
@@ -87,7 +93,11 @@ class NeutronPrior:
         A family with little ``weight`` only supplies the tails, for which fewer will do.
         """
         fields = self._families[family]
-        return rebin(fields[: round(len(fields) * min(0.1 + 5 * weight, 1))].T, GRID, log_edges).T
+        fields = fields[: round(len(fields) * min(0.1 + 5 * weight, 1))]
+        spectra = rebin(fields.T, GRID, log_edges).T
+        if family != "workplace":
+            spectra[1::2] = fields[1::2] @ _shared_by_neighbours(log_edges)
+        return spectra
 
     @cached_property
     def _families(self) -> dict[str, Floats]:
@@ -97,10 +107,14 @@ class NeutronPrior:
         # Below a percent, neutrons above 20 MeV hardly change a reading.
         high = fitted[:, np.log(HIGH_ENERGY_MEV) < _POINTS].sum(axis=1) > 0.01
         rooms = fitted[~high]
+        beams = _with_beams(random, rooms[: _SIZES["high_energy"] // 3])
+        hard = np.vstack([fitted[high][: 2 * len(beams)], beams])
         found = {
             "workplace": rooms,
-            "generator": _with_lines(random, rooms[random.randint(len(rooms), size=len(rooms))]),
-            "high_energy": fitted[high],
+            "generator": _with_lines(
+                random, rooms[random.randint(len(rooms), size=_SIZES["generator"])]
+            ),
+            "high_energy": random.permutation(hard),
             "broad": _varied_fields(random, _SIZES["broad"]),
         }
         return {name: found[name][:size] for name, size in _SIZES.items()}
@@ -125,6 +139,18 @@ def neutron_prior() -> NeutronPrior:
     return NeutronPrior(*(np.array(stored[name]) for name in ("weights", "means", "deviations")))
 
 
+def _shared_by_neighbours(log_edges: Floats) -> Floats:
+    """For each step of the grid, its share in each bin, by how near it is to the bin's centre.
+
+    That is how a detector reads a line that lies off the centre.
+    """
+    steps, places = np.eye(len(_POINTS)), np.arange(len(log_edges))
+    moved = [np.interp(places + shift, places, log_edges) for shift in np.arange(-3, 4, 2) / 8]
+    for edges in moved:
+        edges[[0, -1]] = log_edges[[0, -1]]
+    return np.asarray(np.mean([rebin(steps, GRID, edges).T for edges in moved], axis=0))
+
+
 def _fields_of(parameters: Floats) -> Floats:
     # Every start of a server waits for this, and single precision is faster.
     single: Any = parameters.astype(np.float32), GRID.astype(np.float32)
@@ -143,20 +169,60 @@ def _varied_fields(random: np.random.RandomState, count: int) -> Floats:
 
 
 def _with_lines(random: np.random.RandomState, rooms: Floats) -> Floats:
-    """One line or two, with any share of the fluence from 5%. One in seven is bare."""
-    shape = (2, len(rooms), 1)
-    # As many come from D–T as are reference lines, or lie anywhere.
-    kinds = random.randint(3, size=shape)
-    energies = [random.uniform(13.5, 15, shape), random.choice(_USUAL_LINES, shape)]
-    centres = np.choose(
-        kinds, [*np.log(energies), random.uniform(np.log(0.002), np.log(20), shape)]
-    )
-    lines = peak(_POINTS, centres, np.where(kinds < 2, 7, random.uniform(3, 7, shape)))
-    lines /= lines.sum(axis=2, keepdims=True)
-    second, share, scattering = np.asarray(random.random_sample((3, len(rooms), 1)))
-    second *= (second < 0.25) * 2
+    """One line or two."""
+    centres, sharpness = _lines(random, (len(rooms), 1))
+    *others, share = second_lines(random, centres)
+    first, second = _unit(peak(_POINTS, centres, sharpness)), _unit(peak(_POINTS, *others))
+    return _in_rooms(random, (1 - share) * first + share * second, centres, rooms)
+
+
+def second_lines(random: np.random.RandomState, first: Floats) -> tuple[Floats, Floats, Floats]:
+    """Beside lines at these log energies: log energy, log sharpness and share of the fluence.
+
+    One in four has a second line. With D–D three in four have D–T, as targets collect tritium.
+    """
+    (centres, sharpness), d_d = _lines(random, first.shape), np.digitize(first, np.log(_D_D)) == 1
+    centres[d_d], sharpness[d_d] = np.log(random.uniform(*_D_T, d_d.sum())), _SHARPEST
+    # Under 2% is lost in any interval.
+    shares = np.exp(random.uniform(np.log(0.02), np.log(0.5), first.shape))
+    present = random.random_sample(first.shape) < np.where(d_d, 0.75, 0.25)
+    return centres, sharpness, shares * present
+
+
+def _lines(random: np.random.RandomState, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+    """Log energies and log sharpnesses. One at no usual energy may be as wide as a Maxwellian."""
+    kinds = random.choice(len(_LINE_KINDS), shape, p=_LINE_KINDS)
+    usual = [
+        random.uniform(*_D_T, shape),
+        random.uniform(*_D_D, shape),
+        random.choice(_USUAL_LINES, shape),
+    ]
+    anywhere = random.uniform(np.log(0.002), np.log(HIGH_ENERGY_MEV), shape)
+    sharpness = np.where(kinds < len(usual), 1, random.random_sample(shape) ** 2) * _SHARPEST
+    return np.choose(kinds, [*np.log(usual), anywhere]), sharpness
+
+
+def _with_beams(random: np.random.RandomState, rooms: Floats) -> Floats:
+    """From a target that protons or deuterons hit: a peak of any width, from 15 to 400 MeV."""
+    shape = (len(rooms), 1)
+    centres = np.log(15) + np.log(400 / 15) * random.random_sample(shape) ** 2
+    peaks = _unit(peak(_POINTS, centres, random.uniform(0.5, 5, shape)))
+    # Break-up adds a continuum that is flat in energy, with up to 60% of the beam.
+    tails = _unit(np.exp(_POINTS) * (centres > _POINTS))
+    share = random.uniform(-0.6, 0.6, shape).clip(0)
+    return _in_rooms(random, (1 - share) * peaks + share * tails, centres, rooms)
+
+
+def _in_rooms(
+    random: np.random.RandomState, sources: Floats, centres: Floats, rooms: Floats
+) -> Floats:
+    """Each source has any share of the fluence from 5%. One in seven is bare."""
+    share, scattering = np.asarray(random.random_sample((2, len(rooms), 1)))
     share = np.minimum(0.05 + 1.1 * share, 1)
-    # A quarter of the rooms hold only what the line itself has scattered, which lies below it.
-    rooms = rooms * ((scattering > 0.25) | (centres[0] > _POINTS)) + 1e-30
-    rooms /= rooms.sum(axis=1, keepdims=True)
-    return np.asarray(share * ((1 - second) * lines[0] + second * lines[1]) + (1 - share) * rooms)
+    # A quarter of the rooms hold only what the source itself has scattered, which lies below it.
+    rooms = _unit(rooms * ((scattering > 0.25) | (centres > _POINTS)) + 1e-30)
+    return np.asarray(share * sources + (1 - share) * rooms)
+
+
+def _unit(spectra: Floats) -> Floats:
+    return np.asarray(spectra / spectra.sum(axis=-1, keepdims=True))

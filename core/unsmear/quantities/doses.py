@@ -15,6 +15,9 @@ HIGH_ENERGY_MEV = 20
 # At room temperature. An axis that starts below it holds the thermal neutrons.
 THERMAL_MEV = 2.5e-8
 
+# A bin's edges, its centre and its quarters.
+GAP_PLACES = 5
+
 _PHOTON_NAMES = ("photon", "gamma", "gamma ray", "x ray")
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(4)
 
@@ -105,6 +108,20 @@ def bin_averages(energies: Floats, values: Floats, edges: Floats, *, hold: bool 
     pieces = heights @ _WEIGHTS / 2 * np.diff(cuts)
     averages: Floats = np.add.reduceat(pieces, np.searchsorted(cuts, axis[:-1])) / np.diff(axis)
     return averages
+
+
+def bin_gaps(energies: Floats, values: Floats, edges: Floats) -> Floats:
+    """How far the curve strays from straight lines between the bins' means.
+
+    A line off a bin's centre reads like a mix of two neighbours, and is weighted like that mix.
+    The rows are for places across each bin, from its lower edge to its upper one.
+    """
+    in_lethargy = has_lethargy_bins(edges)
+    axis = lethargy_axis(edges) if in_lethargy else edges
+    points = np.linspace(axis[:-1], axis[1:], GAP_PLACES)
+    mixed = np.interp(points, points.mean(axis=0), bin_averages(energies, values, edges))
+    heights = interpolate(np.exp(points) if in_lethargy else points, energies, values)
+    return np.asarray(np.abs(heights - mixed))
 
 
 def interpolate(points: Floats, energies: Floats, values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from unsmear.foundation.errors import InputError
 from unsmear.foundation.models import Assumption
 from unsmear.inputs.options import UnfoldingOptions, WeightingCurve
 from unsmear.inputs.true_bins import Bins
-from unsmear.quantities.doses import DOSES, HIGH_ENERGY_MEV, bin_averages
+from unsmear.quantities.doses import DOSES, GAP_PLACES, HIGH_ENERGY_MEV, bin_averages, bin_gaps
 
 THERMAL_BELOW_MEV = 0.5e-6  # The cadmium cut-off.
 FAST_ABOVE_MEV = 0.1
@@ -33,6 +33,8 @@ class Integrand(NamedTuple):
     energy_range: EnergyRange | None = None
     group: str | None = None
     """The caller's energy group that it is confined to."""
+    gaps: Floats | float = 0.0
+    """How far each weight is off for a line at each place in its bin, as ``bin_gaps`` gives."""
 
 
 class Dosimetry(NamedTuple):
@@ -61,6 +63,13 @@ class Integrands:
         return np.asarray((self.weights >= 0).all(axis=1))
 
     @cached_property
+    def gaps(self) -> Floats:
+        """By place, integral and bin. Those of a mean are its numerator's."""
+        shape = GAP_PLACES, self.weights.shape[1]
+        gaps = np.stack([np.broadcast_to(item.gaps, shape) for item in self.items], axis=1)
+        return gaps * np.where(self.is_mean[:, None], self._denominators, 1)
+
+    @cached_property
     def _beyond(self) -> Floats:
         return self._rows([item.beyond for item in self.items])
 
@@ -74,12 +83,17 @@ class Integrands:
 
     def values(self, spectra: Floats) -> Floats:
         """Every integral of one spectrum, or of each row of many."""
-        return spectra @ self._numerators.T / self._divisors(spectra)
+        return spectra @ self._numerators.T / self.divisors(spectra)
 
     def gradients(self, spectrum: Floats) -> Floats:
         """How each integral changes with each bin."""
         centred = self._numerators - self.values(spectrum)[:, None] * self._denominators
-        return centred / self._divisors(spectrum)[:, None]
+        return centred / self.divisors(spectrum)[:, None]
+
+    def divisors(self, spectra: Floats) -> Floats:
+        """What each mean is divided by, and 1 for a sum."""
+        sums = spectra @ self._denominators.T
+        return np.where(sums > 0, sums, 1)
 
     def assumptions(self, spectrum: Floats) -> list[Assumption]:
         """Say how much of the spectrum lies where a curve had to be held at its last value."""
@@ -96,10 +110,6 @@ class Integrands:
             )
             for share, alike in names.items()
         ]
-
-    def _divisors(self, spectra: Floats) -> Floats:
-        sums = spectra @ self._denominators.T
-        return np.where(sums > 0, sums, 1)
 
     def _rows(self, rows: list[Floats | None]) -> Floats:
         return np.array([0 * self.weights[0] if row is None else row for row in rows])
@@ -143,7 +153,8 @@ def integrands_for(
         for item in sums:
             # A dose that leaves out the whole group would read as a measured zero.
             if item.energy_range is None or item.weights @ shares:
-                found.append(item._replace(weights=item.weights * shares, beyond=None, group=group))
+                weights, gaps = item.weights * shares, item.gaps * shares
+                found.append(item._replace(weights=weights, beyond=None, group=group, gaps=gaps))
     return Integrands(found)
 
 
@@ -157,7 +168,9 @@ def _curves(
     for name, curve in curves.items():
         energies = curve.energies * axis_factor("energy_unit", curve.energy_unit, energy_unit)
         weights = bin_averages(energies, curve.values, edges, hold=False)
-        yield Integrand(name, weights, unit if curve.unit is None else curve.unit + suffix)
+        gaps = bin_gaps(energies, curve.values, edges) * (weights != 0)
+        own_unit = unit if curve.unit is None else curve.unit + suffix
+        yield Integrand(name, weights, own_unit, gaps=gaps)
 
 
 @lru_cache(maxsize=64)
@@ -201,10 +214,13 @@ def _doses(bins: Bins, suffix: str, dosimetry: Dosimetry) -> Iterator[Integrand]
         stated = (low, top) if low or top else None
         beyond = _share_below(edges, energies[0]) + 1 - _share_below(edges, energies[-1])
         weights = bin_averages(energies, values, edges)
-        yield Integrand(name, weights * inside, dose.unit + suffix, None, beyond * inside, stated)
+        gaps = bin_gaps(energies, values, edges) * inside
+        yield Integrand(
+            name, weights * inside, dose.unit + suffix, None, beyond * inside, stated, gaps=gaps
+        )
         if name == "h10":
             yield Integrand(
-                "h10_per_fluence", weights, "pSv cm2", inside.astype(float), None, stated
+                "h10_per_fluence", weights, "pSv cm2", inside.astype(float), None, stated, gaps=gaps
             )
             yield Integrand("dose_mean_energy", centres, unit, weights * inside, None, stated)
 
