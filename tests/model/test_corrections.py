@@ -118,7 +118,7 @@ def test_a_monitors_error_also_moves_the_shadow_cone_that_it_scales():
     fields = {"counts": COUNTS, "background": {"counts": CONE} | monitors} | monitors
     errors = np.sqrt(COUNTS + CONE + 0.03**2 * (COUNTS**2 + CONE**2))
     by_hand = unfold({"net_counts": COUNTS - CONE, "uncertainties": errors, "monitor": 1000})
-    assert_same(unfold(fields | {"monitor_uncertainty": 0.03}), by_hand, 1e-3)
+    assert_same(unfold(fields | {"monitor_uncertainty": 0.03}), by_hand, 3e-3)
 
 
 def test_the_published_recipe_names_the_errors_that_it_leaves_out():

@@ -42,9 +42,11 @@ _USUAL_LINES = np.array([0.002, 0.024, 0.144, 0.25, 0.565, 1.2, 2.5, 2.8, 5.0, 1
 # In MeV: what the two fusion reactions give, from backward to forward angles.
 _D_T, _D_D = (13.5, 15), (2.2, 3)
 # The shares of lines that are from D–T, from D–D, a reference line, or anywhere.
-_LINE_KINDS = (1 / 3, 1 / 9, 2 / 9, 1 / 3)
+_LINE_KINDS = (0.32, 0.1, 0.32, 0.26)
 # The log sharpness of a line that is 3% wide, which is narrower than a step of the grid.
 _SHARPEST = 7
+# Of the fluence. A weaker source is within the variation of its room.
+_LEAST_SHARE = 0.05
 
 
 def variation(places: Floats) -> Floats:
@@ -173,7 +175,9 @@ def _with_lines(random: np.random.RandomState, rooms: Floats) -> Floats:
     centres, sharpness = _lines(random, (len(rooms), 1))
     *others, share = second_lines(random, centres)
     first, second = _unit(peak(_POINTS, centres, sharpness)), _unit(peak(_POINTS, *others))
-    return _in_rooms(random, (1 - share) * first + share * second, centres, rooms)
+    # A peak as wide as a workplace's own is new only where it rules the field.
+    least = np.where(sharpness < _SHARPEST / 4, 0.5, _LEAST_SHARE)
+    return _in_rooms(random, (1 - share) * first + share * second, centres, rooms, least)
 
 
 def second_lines(random: np.random.RandomState, first: Floats) -> tuple[Floats, Floats, Floats]:
@@ -210,15 +214,19 @@ def _with_beams(random: np.random.RandomState, rooms: Floats) -> Floats:
     # Break-up adds a continuum that is flat in energy, with up to 60% of the beam.
     tails = _unit(np.exp(_POINTS) * (centres > _POINTS))
     share = random.uniform(-0.6, 0.6, shape).clip(0)
-    return _in_rooms(random, (1 - share) * peaks + share * tails, centres, rooms)
+    return _in_rooms(random, (1 - share) * peaks + share * tails, centres, rooms, _LEAST_SHARE)
 
 
 def _in_rooms(
-    random: np.random.RandomState, sources: Floats, centres: Floats, rooms: Floats
+    random: np.random.RandomState,
+    sources: Floats,
+    centres: Floats,
+    rooms: Floats,
+    least: Floats | float,
 ) -> Floats:
-    """Each source has any share of the fluence from 5%. One in seven is bare."""
+    """Each source has any share of the fluence from ``least``. One in seven or more is bare."""
     share, scattering = np.asarray(random.random_sample((2, len(rooms), 1)))
-    share = np.minimum(0.05 + 1.1 * share, 1)
+    share = np.minimum(least + 1.1 * share, 1)
     # A quarter of the rooms hold only what the source itself has scattered, which lies below it.
     rooms = _unit(rooms * ((scattering > 0.25) | (centres > _POINTS)) + 1e-30)
     return np.asarray(share * sources + (1 - share) * rooms)

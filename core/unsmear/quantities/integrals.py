@@ -67,7 +67,7 @@ class Integrands:
         """By place, integral and bin. Those of a mean are its numerator's."""
         shape = GAP_PLACES, self.weights.shape[1]
         gaps = np.stack([np.broadcast_to(item.gaps, shape) for item in self.items], axis=1)
-        return gaps * np.where(self.is_mean[:, None], self._denominators, 1)
+        return np.asarray(gaps * np.where(self.is_mean[:, None], self._denominators, 1))
 
     @cached_property
     def _beyond(self) -> Floats:
