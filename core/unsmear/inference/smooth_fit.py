@@ -170,10 +170,11 @@ class _Fit:
         )
 
     def log_evidence(self, noise: Noise) -> float:
-        """One line is expected before the data, and in any part."""
+        """One line is expected before the data, and in any part. The width of its content's prior
+        only leaves that content free, and is no evidence against the line."""
         scores = solve_triangular(self._root, self.logs - self._mean, lower=True)
         cost = noise.chi2(self.model.net - self.here.signal) + scores @ scores
-        placing = len(self.atoms.peaks) * np.log(len(self.model.parts.places))
+        placing = len(self.atoms.peaks) * np.log(len(self.model.parts.places) / _FREE)
         return float(-cost / 2 - np.log(self._curvature.diagonal()).sum() - placing)
 
     def test(self) -> Chi2:

@@ -17,6 +17,8 @@ from unsmear.priors.smooth import ROUGHNESS
 _MOST_ROUGH_MODES = 500
 # In bins, at its foot. The bins themselves show the shape of anything wider.
 _WIDEST_PEAK = 1.75
+# A Poisson mean's upper limit lies about this much above that of a normal approximation.
+_FEW_COUNTS = 2.0
 
 Directions = tuple[Floats, Floats]
 """The rows, and the response to them in columns."""
@@ -83,7 +85,9 @@ def suspected(
     # A simulation has shown the shape inside each bin, and no line is narrower than that.
     chances *= model.parts.slices == 1
     pushes = np.sqrt(chances) * seen[0].clip(0)
-    return pushes / left, pushes / (whole + 1e-300)
+    # A line of a few counts may have fallen short by a few, as for any Poisson count.
+    short = _FEW_COUNTS * (pushes > 0) / (exposure @ response + 1e-300)
+    return pushes / left + short, pushes / (whole + 1e-300) + short
 
 
 def lines(model: ForwardModel, heights: Floats) -> Directions:
