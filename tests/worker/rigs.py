@@ -30,7 +30,7 @@ runpy.run_module("unsmear_service", run_name="__main__")
 class PgBouncer(Process):
     """With its own defaults, but for `settings`."""
 
-    stop_signal = signal.SIGQUIT
+    stop_signal = signal.SIGKILL  # It keeps nothing, and SIGQUIT is ignored in a background job.
 
     def __init__(self, folder, postgres, **settings):
         program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
