@@ -15,8 +15,13 @@ def press(within, name):
     within.get_by_role("button", name=name, exact=True).click()
 
 
-def follow(within, name):
-    within.get_by_role("link", name=name, exact=True).click()
+def follow(page, name):
+    """A view stays until the next has its data, and meanwhile its fields could be filled."""
+    link = page.get_by_role("link", name=name, exact=True)
+    link.wait_for()
+    heading = page.locator("h1").element_handle()
+    link.click()
+    heading.wait_for_element_state("hidden")
 
 
 def step(page, name):

@@ -40,7 +40,7 @@ def test_a_wrong_key_is_refused_and_a_revoked_one_is_told_why(visitor, server, p
     sign_in(visitor, key["key"], stay=True)
     expect(visitor.get_by_label("Built in or stored")).to_contain_text("gsf")
     project.delete(f"/v1/projects/{project.project}/keys/{key['id']}").raise_for_status()
-    follow(visitor, "Jobs")
+    visitor.get_by_role("link", name="Jobs", exact=True).click()
     expect(visitor.get_by_role("alert")).to_contain_text("signed out. The key was revoked on")
     assert visitor.evaluate("localStorage.length + sessionStorage.length") == 0
 
