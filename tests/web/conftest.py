@@ -14,9 +14,11 @@ FLAGS = [
     "--disable-sync",
 ]
 # The browser logs every refusal, though a wrong key and a reader's question are part of the flow.
-# So are a changed file, and the connections that a test cuts.
+# So are a changed file, and the connections that a test cuts. Any other lost connection either
+# fails the test itself, or was retried; one to another origin is caught by its address.
 REFUSAL = re.compile(
-    r"Failed to load resource: (.* status of (401|422)|net::ERR_(FAILED|UPLOAD_FILE_CHANGED))"
+    r"Failed to load resource: "
+    r"(.* status of (401|422)|net::ERR_(FAILED|CONNECTION_REFUSED|UPLOAD_FILE_CHANGED))"
 )
 
 
